@@ -1,0 +1,98 @@
+// Package wire defines what server, agent and runner say to each other. Messages
+// are JSON with exactly one field set. Unknown fields are ignored, so adding one
+// needs no new version.
+package wire
+
+import (
+	"fmt"
+
+	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/node"
+)
+
+// AgentProtocol is the version of the messages between server and agent.
+const AgentProtocol = 1
+
+// FromAgent is a message to the server. The first is a Hello.
+type FromAgent struct {
+	Hello  *Hello  `json:"hello,omitempty"`
+	Report *Report `json:"report,omitempty"`
+	Logs   *Logs   `json:"logs,omitempty"`
+}
+
+// FromServer is a message to an agent. The first is a Desired or a Refusal.
+type FromServer struct {
+	Desired *Desired `json:"desired,omitempty"`
+	Stored  *Stored  `json:"stored,omitempty"`
+	Refusal string   `json:"refusal,omitempty"`
+}
+
+// Hello introduces a node.
+type Hello struct {
+	Protocol int        `json:"protocol"`
+	Node     string     `json:"node"`
+	Instance string     `json:"instance"` // tells apart two machines that claim one name
+	Facts    node.Facts `json:"facts"`
+}
+
+// Key names one attempt of one job.
+type Key struct {
+	Job     string `json:"job"`
+	Attempt int    `json:"attempt"`
+}
+
+func (k Key) String() string { return fmt.Sprintf("%s/%d", k.Job, k.Attempt) }
+
+// Desired is all that a node should be running. An attempt stays in it until the
+// server has its last report and its whole log; what is not in it must go.
+type Desired struct {
+	Revision    int64        `json:"revision"`
+	Assignments []Assignment `json:"assignments"` // a job's attempts are in order
+}
+
+// Assignment is a node's part of an attempt.
+type Assignment struct {
+	Key
+	Goal    Goal                 `json:"goal"`
+	Spec    job.Spec             `json:"spec"`
+	Shares  []job.Share          `json:"shares"`
+	Worlds  map[string]job.World `json:"worlds"`
+	Node    string               `json:"node"`
+	Address string               `json:"address"`
+	HasGPUs bool                 `json:"has_gpus"`
+	Peers   []string             `json:"peers,omitempty"` // the addresses of the job's nodes, for one that hosts a store
+}
+
+// Goal is the state that an assignment should be brought to.
+type Goal string
+
+// An assignment's goals, in order.
+const (
+	Prepare Goal = "prepare"
+	Run     Goal = "run"
+	Stop    Goal = "stop" // SIGTERM, and SIGKILL after the grace period
+	Kill    Goal = "kill" // the job went on without this node
+)
+
+// Report is a node's latest word on an attempt.
+type Report struct {
+	Key
+	job.Report
+}
+
+// Logs carries the lines between two offsets of an attempt's spool. The server
+// stores them only if From is where it has got to, so none is stored twice.
+type Logs struct {
+	Key
+	From  int64         `json:"from"`
+	To    int64         `json:"to"`
+	Lines []job.LogLine `json:"lines"`
+	Last  bool          `json:"last,omitempty"`
+}
+
+// Stored answers Logs with where the server has got to.
+type Stored struct {
+	Key
+	Offset   int64 `json:"offset"`
+	Complete bool  `json:"complete,omitempty"`
+}

@@ -1,0 +1,19 @@
+package wire
+
+import "github.com/rankyard/rankyard/internal/job"
+
+// RunnerProtocol is the version of the messages between agent and runner, and of
+// the state folder that they share. A runner may be older than its agent.
+const RunnerProtocol = 1
+
+// ToRunner is a message from the agent. An assignment may be sent any number of times.
+type ToRunner struct {
+	Assignment *Assignment `json:"assignment,omitempty"`
+	Release    bool        `json:"release,omitempty"` // kill whatever is left, and exit
+}
+
+// FromRunner is sent on every connection and whenever a report changes or a spool grows.
+type FromRunner struct {
+	Protocol int                `json:"protocol"`
+	Reports  map[int]job.Report `json:"reports,omitempty"` // by attempt; those not yet sent on this connection
+}

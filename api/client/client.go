@@ -1,0 +1,120 @@
+// Package client calls the REST API. Its methods and models are generated from
+// openapi.yaml; Connect, Decode, All and Follow make them pleasant to use:
+//
+//	api, err := client.Connect(url, token)
+//	job, err := client.Decode[client.Job](api.GetJob(ctx, id))
+package client
+
+//go:generate oapi-codegen -config codegen.yaml ../../openapi.yaml
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// Connect returns a client whose methods give a *Problem for every answer but a success.
+func Connect(server, token string) (*Client, error) {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.DialContext = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
+	transport.ResponseHeaderTimeout = time.Minute
+	return NewClient(server, WithHTTPClient(doer{&http.Client{Transport: transport}, token}))
+}
+
+type doer struct {
+	http  *http.Client
+	token string
+}
+
+// ErrUnreachable is wrapped by the error of a request that got no answer.
+var ErrUnreachable = errors.New("cannot reach the server")
+
+func (d doer) Do(request *http.Request) (*http.Response, error) {
+	request.Header.Set("Authorization", "Bearer "+d.token)
+	response, err := d.http.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, request.URL.Host, failure.Err)
+	}
+	if err != nil || response.StatusCode < http.StatusBadRequest {
+		return response, err
+	}
+	defer response.Body.Close()
+	problem := &Problem{}
+	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(problem) != nil || problem.Detail == "" {
+		problem.Detail = fmt.Sprintf("%s answered %s", request.URL.Host, response.Status) // a proxy, or not Rankyard
+	}
+	problem.Status = response.StatusCode
+	return nil, problem
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// StatusOf returns the HTTP status behind an error, or 0.
+func StatusOf(err error) int {
+	if problem, ok := errors.AsType[*Problem](err); ok {
+		return problem.Status
+	}
+	return 0
+}
+
+// Temporary reports whether the same request may succeed later.
+func Temporary(err error) bool {
+	return errors.Is(err, ErrUnreachable) || StatusOf(err) > http.StatusInternalServerError
+}
+
+// Decode reads the JSON that a method answered with.
+func Decode[T any](response *http.Response, err error) (value T, _ error) {
+	if err != nil {
+		return value, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return value, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	if err := json.Unmarshal(body, &value); err != nil {
+		return value, fmt.Errorf("the answer from %s is not Rankyard's: %w", response.Request.URL.Host, err)
+	}
+	return value, nil
+}
+
+// Discard is Decode for an answer that is not needed.
+func Discard(response *http.Response, err error) error {
+	if err != nil {
+		return err
+	}
+	_, _ = io.Copy(io.Discard, response.Body) // lets the connection be used again
+	return response.Body.Close()
+}
+
+// Page is the answer of any list.
+type Page[T any] struct {
+	Items      []T     `json:"items"`
+	NextCursor *string `json:"next_cursor"`
+}
+
+// EachPage calls visit with a list's pages, until there are no more or it returns false.
+func EachPage[T any](list func(cursor *string) (*http.Response, error), visit func([]T) bool) error {
+	for cursor := (*string)(nil); ; {
+		page, err := Decode[Page[T]](list(cursor))
+		if err != nil || !visit(page.Items) || page.NextCursor == nil {
+			return err
+		}
+		cursor = page.NextCursor
+	}
+}
+
+// All returns the items of all of a list's pages.
+func All[T any](list func(cursor *string) (*http.Response, error)) ([]T, error) {
+	all := []T{}
+	err := EachPage(list, func(items []T) bool {
+		all = append(all, items...)
+		return true
+	})
+	return all, err
+}

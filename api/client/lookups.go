@@ -1,0 +1,28 @@
+package client
+
+import (
+	"context"
+	"net/http"
+)
+
+// MaxPage is the most items that a list gives at once.
+const MaxPage = 1000
+
+// AllNodes lists every node.
+func (c *Client) AllNodes(ctx context.Context) ([]Node, error) {
+	return All[Node](func(cursor *string) (*http.Response, error) {
+		return c.ListNodes(ctx, &ListNodesParams{Cursor: cursor, Limit: new(MaxPage)})
+	})
+}
+
+// ActiveJobs lists every job that has not ended and passes the filter.
+func (c *Client) ActiveJobs(ctx context.Context, filter ListJobsParams) ([]JobSummary, error) {
+	filter.State, filter.Limit = &[]JobState{JobStateQueued, JobStateRunning}, new(MaxPage)
+	return All[JobSummary](func(cursor *string) (*http.Response, error) {
+		filter.Cursor = cursor
+		return c.ListJobs(ctx, &filter)
+	})
+}
+
+// Ended reports whether the state is final.
+func (e JobState) Ended() bool { return e != JobStateQueued && e != JobStateRunning }

@@ -1,0 +1,116 @@
+package job
+
+import (
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Job is a submitted spec and what has become of it.
+type Job struct {
+	ID          string
+	Owner       string
+	Spec        Spec
+	State       State
+	Reason      string // why it waits or ended
+	CancelledBy string // who asked for it to be cancelled, if anyone
+	Version     int64  // raised by every change, for compare-and-set
+	CreatedAt   time.Time
+	StartedAt   *time.Time
+	EndedAt     *time.Time
+	Attempts    []Attempt // oldest first
+}
+
+// NewID returns a random job id: short enough to type, with 50 bits against collisions.
+func NewID() string { return strings.ToLower(rand.Text()[:10]) }
+
+// Latest returns the newest attempt, or nil before the first.
+func (j Job) Latest() *Attempt {
+	if len(j.Attempts) == 0 {
+		return nil
+	}
+	return &j.Attempts[len(j.Attempts)-1]
+}
+
+// State is where a job stands. It is running from the moment all its ranks have started.
+type State string
+
+// A job's states.
+const (
+	Queued    State = "queued"
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Stopped   State = "stopped"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// Ended reports whether the state is final.
+func (s State) Ended() bool { return s != Queued && s != Running }
+
+// Attempt is one run of all of a job's ranks.
+type Attempt struct {
+	Number     int
+	Phase      Phase
+	Worlds     map[string]World // by role
+	Placements []Placement
+	Failure    *Failure
+	StartedAt  time.Time
+	EndedAt    *time.Time
+}
+
+// Phase is what the server wants of an attempt's runners.
+type Phase string
+
+// An attempt's phases, in order. A failure or cancellation may skip PhaseRunning.
+const (
+	PhasePreparing Phase = "preparing"
+	PhaseRunning   Phase = "running"
+	PhaseStopping  Phase = "stopping"
+	PhaseEnded     Phase = "ended"
+)
+
+// World is what all ranks of one role have in common in one attempt.
+type World struct {
+	Size       int    `json:"size"`
+	Nodes      int    `json:"nodes"`
+	MasterAddr string `json:"master_addr"`
+	MasterPort int    `json:"master_port"` // 0 until the first node has prepared
+}
+
+// Placement is an attempt's part on one node.
+type Placement struct {
+	Node       string
+	Slots      int
+	Shares     []Share
+	Report     Report
+	Loss       *Failure // set if the node fell silent; what it says later no longer counts
+	LogsStored bool
+}
+
+// Share is a role's ranks on one node.
+type Share struct {
+	Role      string     `json:"role"`
+	NodeRank  int        `json:"node_rank"`
+	FirstRank int        `json:"first_rank"`
+	Ranks     int        `json:"ranks"`
+	GPUs      [][]string `json:"gpus,omitempty"` // by local rank; empty if the ranks have none
+}
+
+// GPUsOf returns the node's indexes of one rank's GPUs.
+func (s Share) GPUsOf(localRank int) []string {
+	if len(s.GPUs) == 0 {
+		return nil
+	}
+	return s.GPUs[localRank]
+}
+
+// GPUs lists the GPUs of all ranks in the shares. One that ranks share appears once for each.
+func GPUs(shares ...Share) []string {
+	var all []string
+	for _, share := range shares {
+		all = append(all, slices.Concat(share.GPUs...)...)
+	}
+	return all
+}

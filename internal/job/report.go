@@ -1,0 +1,109 @@
+package job
+
+import (
+	"fmt"
+	"time"
+)
+
+// Report is everything that a node has to say about its part of an attempt.
+// Each one replaces those before it, so sending one twice does no harm.
+type Report struct {
+	Sequence   int64          `json:"sequence"`
+	Stage      Stage          `json:"stage,omitempty"`
+	StorePorts map[string]int `json:"store_ports,omitempty"` // by role, from the role's first node
+	Ranks      []Rank         `json:"ranks,omitempty"`       // those that were started
+	Failure    *Failure       `json:"failure,omitempty"`     // one that is no rank's exit
+}
+
+// Stage is how far a node has got with its part of an attempt.
+type Stage string
+
+// The stages, in order. A failure may skip to StageEnded.
+const (
+	StagePending  Stage = ""
+	StagePrepared Stage = "prepared"
+	StageStarted  Stage = "started"
+	StageEnded    Stage = "ended" // no process is left
+)
+
+// Rank is one process that was started.
+type Rank struct {
+	Role string `json:"role"`
+	Rank int    `json:"rank"`
+	PID  int    `json:"pid"`
+	Exit *Exit  `json:"exit,omitempty"`
+}
+
+// Exit is how a rank ended.
+type Exit struct {
+	Code      int       `json:"code"` // minus the signal's number, if one ended it
+	Signal    string    `json:"signal,omitempty"`
+	Stopped   bool      `json:"stopped,omitempty"` // it had been told to stop
+	At        time.Time `json:"at"`
+	Exception string    `json:"exception,omitempty"` // such as "ValueError: …"
+	RaisedAt  time.Time `json:"raised_at,omitzero"`
+	Traceback string    `json:"traceback,omitempty"` // or else the end of standard error
+}
+
+// Succeeded reports whether the rank finished its work of its own accord.
+func (e *Exit) Succeeded() bool { return e != nil && e.Code == 0 && !e.Stopped }
+
+// Failed reports whether the rank ended badly of its own accord.
+func (e *Exit) Failed() bool { return e != nil && e.Code != 0 && !e.Stopped }
+
+// Failure is the first thing that went wrong in an attempt.
+type Failure struct {
+	Kind      FailureKind `json:"kind"`
+	Role      string      `json:"role,omitempty"`
+	Rank      *int        `json:"rank,omitempty"`
+	Node      string      `json:"node"`
+	Message   string      `json:"message"`
+	Traceback string      `json:"traceback,omitempty"`
+	At        time.Time   `json:"at"`
+}
+
+// FailureKind sorts failures by cause.
+type FailureKind string
+
+// The kinds of failure.
+const (
+	FailureExit       FailureKind = "exit"
+	FailureSignal     FailureKind = "signal"
+	FailureNodeLost   FailureKind = "node_lost"
+	FailureRunnerLost FailureKind = "runner_lost"
+	FailureStart      FailureKind = "start"
+	FailureStore      FailureKind = "store"
+)
+
+// NewFailure returns a failure that is no one rank's. The server fills in the node.
+func NewFailure(kind FailureKind, message string) *Failure {
+	return &Failure{Kind: kind, Message: message, At: time.Now()}
+}
+
+// String says who failed and how.
+func (f *Failure) String() string {
+	if f.Rank != nil {
+		return fmt.Sprintf("rank %s/%d on %s: %s", f.Role, *f.Rank, f.Node, f.Message)
+	}
+	return fmt.Sprintf("node %s: %s", f.Node, f.Message)
+}
+
+// LogLine is one line of a rank's output.
+type LogLine struct {
+	Role    string    `json:"role"`
+	Rank    int       `json:"rank"`
+	Stream  Stream    `json:"stream"`
+	At      time.Time `json:"at"`
+	Text    string    `json:"text"`              // valid UTF-8 without NUL
+	Partial bool      `json:"partial,omitempty"` // the stream's next line replaces it
+}
+
+// Stream is where a line of a log came from.
+type Stream string
+
+// The streams of a log.
+const (
+	Stdout Stream = "stdout"
+	Stderr Stream = "stderr"
+	Notice Stream = "rankyard"
+)

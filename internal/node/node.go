@@ -1,0 +1,74 @@
+// Package node holds the types that describe a machine with an agent.
+package node
+
+import (
+	"fmt"
+	"regexp"
+	"time"
+)
+
+// Node is a machine as the server knows it.
+type Node struct {
+	Name  string
+	State State
+	Facts
+	Holds       []Hold
+	ConnectedAt time.Time
+	LastSeenAt  time.Time
+}
+
+// State says whether the server hears a node.
+type State string
+
+// A node's states.
+const (
+	Ready        State = "ready"
+	Disconnected State = "disconnected" // keeps its ranks, gets no new ones
+	Lost         State = "lost"
+)
+
+// Facts is what an agent says about its machine when it connects.
+type Facts struct {
+	Address   string   `json:"address"`   // where other nodes reach it
+	Addresses []string `json:"addresses"` // all that its connections may come from
+	Slots     int      `json:"slots"`
+	CPUs      int      `json:"cpus"`
+	GPUs      []GPU    `json:"gpus,omitempty"`
+	Version   string   `json:"version"`
+	AgentPID  int      `json:"agent_pid"`
+}
+
+// GPU is one device, as nvidia-smi lists it.
+type GPU struct {
+	Index       string `json:"index"`
+	UUID        string `json:"uuid"`
+	Name        string `json:"name"`
+	MemoryBytes int64  `json:"memory_bytes"`
+}
+
+// Hold is the part of a node that one attempt has until its processes are gone.
+type Hold struct {
+	Job   string   `json:"job"`
+	Slots int      `json:"slots"`
+	GPUs  []string `json:"gpus"`
+	Stale bool     `json:"stale"` // the attempt went on without the node
+}
+
+// FreeSlots returns the slots that no attempt holds.
+func (n Node) FreeSlots() int {
+	free := n.Slots
+	for _, hold := range n.Holds {
+		free -= hold.Slots
+	}
+	return max(free, 0) // an agent may come back with fewer slots than are held
+}
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$`)
+
+// CheckName refuses a name that would not do in a path or a comma-separated list.
+func CheckName(name string) error {
+	if !namePattern.MatchString(name) {
+		return fmt.Errorf("a node's name is up to 128 letters, digits, '_', '.' and '-', not %q", name)
+	}
+	return nil
+}

@@ -1,0 +1,681 @@
+openapi: 3.0.3
+info:
+  title: Rankyard
+  version: "1"
+  license: {name: Apache-2.0}
+  description: |
+    The control plane for distributed training. Send `Authorization: Bearer TOKEN`.
+
+    Errors are RFC 9457 problem documents; `field` names the input at fault. A list
+    answers with `items` and, while there is more, a `next_cursor` to send as `cursor`.
+    Later releases may add fields and enum values, so ignore those you do not know.
+security:
+  - userToken: []
+  - session: []
+
+paths:
+  /api/v1/jobs:
+    get:
+      operationId: listJobs
+      tags: [jobs]
+      summary: List jobs, newest first
+      parameters:
+        - name: state
+          in: query
+          description: Jobs in any of these states.
+          schema: {type: array, items: {$ref: "#/components/schemas/JobState"}}
+        - {name: name, in: query, schema: {$ref: "#/components/schemas/Text"}}
+        - {name: owner, in: query, schema: {$ref: "#/components/schemas/Text"}}
+        - name: label
+          in: query
+          description: Jobs that have all of these labels, each as `KEY=VALUE`.
+          schema: {type: array, items: {type: string, pattern: "^[^=\\x00]+=[^\\x00]*$"}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page of jobs.
+          content: {application/json: {schema: {$ref: "#/components/schemas/JobPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: submitJob
+      tags: [jobs]
+      summary: Submit a job
+      parameters:
+        - name: Idempotency-Key
+          in: header
+          description: |
+            Makes the request safe to repeat. The same key and job again gives the first
+            job, with status 200; the same key and another job gives 409. Keys are per owner.
+          schema: {$ref: "#/components/schemas/Text"}
+      requestBody:
+        required: true
+        # The job file's own reader checks this body, and can name the nearest valid key.
+        x-checked-by-handler: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Submission"}}}
+      responses:
+        "200":
+          description: The job that this idempotency key submitted earlier.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        "201":
+          description: The new job.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: getJob
+      tags: [jobs]
+      summary: Get a job with its attempts and ranks
+      responses:
+        "200":
+          description: The job.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/cancel:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    post:
+      operationId: cancelJob
+      tags: [jobs]
+      summary: Cancel a job
+      description: |
+        Its processes get SIGTERM, then SIGKILL after the job's grace period. The job is
+        `cancelled` once none is left. Cancelling a job that has ended changes nothing.
+      responses:
+        "202":
+          description: The job, as it is now.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/logs:
+    parameters:
+      - $ref: "#/components/parameters/ID"
+      - $ref: "#/components/parameters/LogAttempt"
+      - $ref: "#/components/parameters/LogRole"
+      - $ref: "#/components/parameters/LogRank"
+      - $ref: "#/components/parameters/LogTail"
+    get:
+      operationId: listLogs
+      tags: [logs]
+      summary: Read a job's log, oldest line first
+      description: A page also ends once it holds 1 MiB of text.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page of lines.
+          content: {application/json: {schema: {$ref: "#/components/schemas/LogPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/logs/stream:
+    parameters:
+      - $ref: "#/components/parameters/ID"
+      - $ref: "#/components/parameters/LogAttempt"
+      - $ref: "#/components/parameters/LogRole"
+      - $ref: "#/components/parameters/LogRank"
+      - $ref: "#/components/parameters/LogTail"
+    get:
+      operationId: followLogs
+      tags: [logs]
+      summary: Follow a job's log
+      parameters: [{$ref: "#/components/parameters/LastEventID"}]
+      responses:
+        "200":
+          description: |
+            Server-sent events. Each message's data is an array of `LogLine`, and its id is
+            the last line's. An event named `end` follows the last line of a job that has ended.
+          content: {text/event-stream: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/events:
+    get:
+      operationId: followEvents
+      tags: [events]
+      summary: Follow changes to jobs and nodes
+      description: Starts after `Last-Event-ID`, or else after `after`, or else now.
+      parameters:
+        - {name: job, in: query, description: Only this job's events., schema: {$ref: "#/components/schemas/Text"}}
+        - {name: after, in: query, schema: {type: integer, format: int64, minimum: 0}}
+        - $ref: "#/components/parameters/LastEventID"
+      responses:
+        "200":
+          description: Server-sent events in commit order. Each message's data is an `Event`.
+          content: {text/event-stream: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/nodes:
+    get:
+      operationId: listNodes
+      tags: [nodes]
+      summary: List nodes by name
+      parameters:
+        - {name: state, in: query, schema: {$ref: "#/components/schemas/NodeState"}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page of nodes.
+          content: {application/json: {schema: {$ref: "#/components/schemas/NodePage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/bundles/{digest}:
+    parameters: [{$ref: "#/components/parameters/Digest"}]
+    get:
+      operationId: getBundle
+      tags: [bundles]
+      summary: Ask whether a bundle is stored
+      responses:
+        "200":
+          description: It is stored.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Bundle"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: putBundle
+      tags: [bundles]
+      summary: Store a bundle, a folder packed as a zstd-compressed tar file
+      requestBody:
+        required: true
+        x-checked-by-handler: true
+        content: {application/octet-stream: {schema: {type: string, format: binary}}}
+      responses:
+        "200":
+          description: It is stored.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Bundle"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/tokens:
+    get:
+      operationId: listTokens
+      tags: [access]
+      summary: List tokens that have not been revoked, by name
+      parameters:
+        - {name: kind, in: query, schema: {$ref: "#/components/schemas/TokenKind"}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page of tokens.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TokenPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: createToken
+      tags: [access]
+      summary: Create a token
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TokenRequest"}}}
+      responses:
+        "201":
+          description: The token with its secret, which is shown only this once.
+          content: {application/json: {schema: {$ref: "#/components/schemas/NewToken"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/tokens/{name}:
+    delete:
+      operationId: revokeToken
+      tags: [access]
+      summary: Revoke a token, with its sessions and sign-in links
+      description: The last user token cannot be revoked.
+      parameters:
+        - {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Text"}}
+      responses:
+        "204": {description: It is revoked.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/session:
+    get:
+      operationId: getSession
+      tags: [access]
+      summary: Say who is calling
+      responses:
+        "200":
+          description: The caller's token.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Token"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: createSession
+      tags: [access]
+      summary: Trade a token for a session cookie
+      security: [{userToken: []}]
+      responses:
+        "204": {description: The cookie is set.}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteSession
+      tags: [access]
+      summary: Sign out
+      responses:
+        "204": {description: The session has ended.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/sign-in-links:
+    post:
+      operationId: createSignInLink
+      tags: [access]
+      summary: Create a link that signs a browser in, once
+      security: [{userToken: []}]
+      responses:
+        "201":
+          description: The link.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SignInLink"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /sign-in/{code}:
+    get:
+      operationId: followSignInLink
+      tags: [access]
+      summary: Use a sign-in link
+      description: The code is the credential.
+      security: []
+      parameters:
+        - {name: code, in: path, required: true, schema: {$ref: "#/components/schemas/Text"}}
+        - name: next
+          in: query
+          description: The dashboard page to open.
+          schema: {type: string, pattern: "^(/|(/[A-Za-z0-9_-]+)+)$"}
+      responses:
+        "303": {description: "To the page: with a session cookie, or with `?link=expired` if the link was spent."}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /agent/v1/connect:
+    get:
+      operationId: connectAgent
+      tags: [agents]
+      summary: Open an agent's websocket
+      security: [{agentToken: []}]
+      responses:
+        "101": {description: The websocket is open.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /agent/v1/bundles/{digest}:
+    parameters: [{$ref: "#/components/parameters/Digest"}]
+    get:
+      operationId: downloadBundle
+      tags: [agents]
+      summary: Download a bundle
+      security: [{agentToken: []}]
+      responses:
+        "200":
+          description: The bundle.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [operations]
+      summary: Say whether the server reaches its database
+      security: []
+      responses:
+        "200":
+          description: It does.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [operations]
+      summary: Metrics for Prometheus
+      responses:
+        "200":
+          description: The text exposition format.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /openapi.yaml:
+    get:
+      operationId: getDefinition
+      tags: [operations]
+      summary: This document
+      security: []
+      responses:
+        "200":
+          description: This document.
+          content: {application/yaml: {schema: {type: object}}}
+
+  # The dashboard's files hold no data, so they need no credential.
+  /:
+    get:
+      operationId: jobsPage
+      tags: [dashboard]
+      summary: The dashboard's list of jobs
+      security: []
+      responses: {"200": {$ref: "#/components/responses/Page"}}
+  /jobs/{id}:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: jobPage
+      tags: [dashboard]
+      summary: The dashboard's page for one job
+      security: []
+      responses: {"200": {$ref: "#/components/responses/Page"}}
+  /nodes:
+    get:
+      operationId: nodesPage
+      tags: [dashboard]
+      summary: The dashboard's list of nodes
+      security: []
+      responses: {"200": {$ref: "#/components/responses/Page"}}
+  /assets/{name}:
+    get:
+      operationId: asset
+      tags: [dashboard]
+      summary: The dashboard's scripts, styles and images
+      security: []
+      parameters:
+        - {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Text"}}
+      responses:
+        "200":
+          description: The file.
+          content: {"*/*": {}}
+        default: {$ref: "#/components/responses/Problem"}
+
+components:
+  securitySchemes:
+    userToken: {type: http, scheme: bearer, description: A token of kind `user`.}
+    agentToken: {type: http, scheme: bearer, description: A token of kind `agent`.}
+    session: {type: apiKey, in: cookie, name: rankyard_session}
+
+  parameters:
+    ID: {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/Text"}}
+    Digest: {name: digest, in: path, required: true, schema: {$ref: "#/components/schemas/SHA256"}}
+    Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+    Cursor: {name: cursor, in: query, description: The `next_cursor` of the page before., schema: {$ref: "#/components/schemas/Text"}}
+    LastEventID: {name: Last-Event-ID, in: header, description: Resume after this id., schema: {type: integer, format: int64, minimum: 0}}
+    LogAttempt: {name: attempt, in: query, schema: {type: integer, minimum: 0, maximum: 2147483647}}
+    LogRole: {name: role, in: query, schema: {$ref: "#/components/schemas/Text"}}
+    LogRank: {name: rank, in: query, schema: {type: integer, minimum: 0, maximum: 2147483647}}
+    LogTail: {name: tail, in: query, description: Start this many lines before the end., schema: {type: integer, minimum: 0, maximum: 1000000}}
+
+  responses:
+    Problem:
+      description: The request failed.
+      content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
+    Page:
+      description: The dashboard.
+      content: {text/html: {}}
+
+  schemas:
+    Text: {type: string, minLength: 1, maxLength: 256, pattern: "^[^\\x00]*$"}
+    SHA256: {type: string, pattern: "^[0-9a-f]{64}$", description: The SHA-256 of a bundle's bytes.}
+    Strings: {type: object, additionalProperties: {type: string}}
+    Scalar:
+      description: A number or boolean is taken as it was written.
+      anyOf: [{type: string}, {type: number}, {type: boolean}]
+    Scalars: {type: object, additionalProperties: {$ref: "#/components/schemas/Scalar"}}
+
+    Problem:
+      type: object
+      required: [type, title, status, detail]
+      properties:
+        type: {type: string}
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string}
+        field: {type: string, description: The parameter or body field at fault., example: roles.train.nodes}
+
+    Submission:
+      x-go-type: json.RawMessage
+      allOf: [{$ref: "#/components/schemas/JobSpec"}]
+
+    JobSpec:
+      description: The job file's fields.
+      x-go-type: job.Spec
+      x-go-type-import: {path: github.com/rankyard/rankyard/internal/job}
+      type: object
+      required: [roles]
+      additionalProperties: false
+      properties:
+        name: {type: string, maxLength: 128}
+        labels: {$ref: "#/components/schemas/Scalars"}
+        priority: {type: integer, description: A higher priority runs first.}
+        max_restarts: {type: integer, minimum: 0}
+        grace:
+          description: From SIGTERM to SIGKILL, as `30s` (the default) or in seconds.
+          anyOf: [{type: string}, {type: number}]
+        env: {$ref: "#/components/schemas/Scalars"}
+        python: {type: string, description: The interpreter that `python` in a command stands for.}
+        store: {type: string, enum: [runner, rank0], description: Who hosts PyTorch's store.}
+        "on":
+          description: The only nodes to run on.
+          anyOf: [{type: array, items: {type: string}}, {type: string}]
+        gpus_per_rank: {type: integer, minimum: 0}
+        virtual_local_rank: {type: boolean, description: Each rank sees only its own GPUs and has `LOCAL_RANK=0`.}
+        ship: {type: boolean, description: Asks the command line to ship the folder. Needs `bundle` here.}
+        in_place: {type: boolean, description: Asks the command line to ship nothing. Needs `workdir` here.}
+        bundle: {$ref: "#/components/schemas/SHA256"}
+        workdir: {type: string, description: An absolute path to run in on each node. Excludes `bundle`.}
+        base_env:
+          description: The environment that ranks start from, in place of their agent's. Never sent back.
+          type: object
+          additionalProperties: {type: string}
+        roles:
+          description: By name. Their order is kept.
+          type: object
+          minProperties: 1
+          additionalProperties: {$ref: "#/components/schemas/RoleSpec"}
+
+    RoleSpec:
+      x-go-type: job.Role
+      x-go-type-import: {path: github.com/rankyard/rankyard/internal/job}
+      type: object
+      required: [command]
+      additionalProperties: false
+      properties:
+        nodes:
+          description: A count, or `MIN:MAX`. 1 by default.
+          anyOf: [{type: integer, minimum: 1}, {type: string}]
+        ranks_per_node:
+          description: A count, or `auto`, `cpu` or `gpu`. 1 by default.
+          anyOf: [{type: integer, minimum: 1}, {type: string}]
+        command:
+          anyOf: [{type: array, minItems: 1, items: {$ref: "#/components/schemas/Scalar"}}, {type: string}]
+        env: {$ref: "#/components/schemas/Scalars"}
+        gpus_per_rank: {type: integer, minimum: 0}
+
+    JobState: {type: string, enum: [queued, running, succeeded, stopped, failed, cancelled]}
+
+    JobSummary:
+      type: object
+      required: [id, name, owner, labels, priority, state, reason, resumed_from, created_at, started_at, ended_at]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        owner: {type: string, description: The name of the token that submitted it.}
+        labels: {$ref: "#/components/schemas/Strings"}
+        priority: {type: integer}
+        state: {$ref: "#/components/schemas/JobState"}
+        reason: {type: string, description: Why it waits or ended.}
+        resumed_from: {type: string, nullable: true}
+        created_at: {type: string, format: date-time}
+        started_at: {type: string, format: date-time, nullable: true}
+        ended_at: {type: string, format: date-time, nullable: true}
+
+    Job:
+      allOf:
+        - $ref: "#/components/schemas/JobSummary"
+        - type: object
+          required: [spec, attempts]
+          properties:
+            spec: {$ref: "#/components/schemas/JobSpec"}
+            attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}}
+
+    JobPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/JobSummary"}}
+        next_cursor: {type: string}
+
+    Attempt:
+      type: object
+      required: [number, phase, started_at, ended_at, ranks, failure]
+      properties:
+        number: {type: integer}
+        phase: {type: string, enum: [preparing, running, stopping, ended]}
+        started_at: {type: string, format: date-time}
+        ended_at: {type: string, format: date-time, nullable: true}
+        ranks: {type: array, items: {$ref: "#/components/schemas/Rank"}}
+        failure:
+          nullable: true
+          allOf: [{$ref: "#/components/schemas/Failure"}]
+
+    Rank:
+      type: object
+      required: [role, rank, local_rank, node, state, gpus, pid, exit_code]
+      properties:
+        role: {type: string}
+        rank: {type: integer}
+        local_rank: {type: integer}
+        node: {type: string}
+        state:
+          type: string
+          enum: [pending, running, succeeded, failed, stopped, lost]
+          description: "`stopped`: it ended after being told to, or never started. `lost`: how it ended is unknown."
+        gpus: {type: array, items: {type: string}, description: The node's indexes of the GPUs that are this rank's.}
+        pid: {type: integer, nullable: true}
+        exit_code: {type: integer, nullable: true, description: Minus the signal's number if a signal ended it.}
+
+    Failure:
+      type: object
+      description: The first thing that went wrong in an attempt.
+      required: [kind, node, message, at]
+      properties:
+        kind:
+          type: string
+          enum: [exit, signal, oom, hang, node_lost, preempted, runner_lost, start, store]
+          description: "`start`: the ranks could not be started. `store`: PyTorch's store met a client that it does not understand."
+        role: {type: string}
+        rank: {type: integer}
+        node: {type: string}
+        message: {type: string}
+        traceback: {type: string, description: "The Python traceback, or else the last lines of standard error."}
+        at: {type: string, format: date-time}
+
+    LogLine:
+      type: object
+      required: [id, attempt, role, rank, stream, at, text]
+      properties:
+        id: {type: integer, format: int64, description: Counts the job's lines from 1.}
+        attempt: {type: integer}
+        role: {type: string}
+        rank: {type: integer}
+        stream: {type: string, enum: [stdout, stderr, rankyard], description: "`rankyard` says what was dropped."}
+        at: {type: string, format: date-time}
+        text: {type: string}
+        partial:
+          type: boolean
+          x-go-type-skip-optional-pointer: true
+          description: An unfinished line, such as a progress bar. The next line of the same rank and stream replaces it.
+
+    LogPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/LogLine"}}
+        next_cursor: {type: string}
+
+    Event:
+      type: object
+      required: [id, type, at, message]
+      properties:
+        id: {type: integer, format: int64}
+        type:
+          type: string
+          description: |
+            `job.submitted`, `job.cancelling`, `job.` and a job's state, `attempt.` and an
+            attempt's phase, `ranks.changed`, or `node.` and a node's state.
+          example: job.running
+        at: {type: string, format: date-time}
+        job: {type: string}
+        node: {type: string}
+        message: {type: string}
+
+    NodeState:
+      type: string
+      enum: [ready, disconnected, lost]
+      description: A `disconnected` node keeps its ranks and gets no new ones. It is `lost` after the time-out.
+
+    Node:
+      type: object
+      required: [name, state, address, slots, free_slots, cpus, gpus, jobs, version, agent_pid, connected_at, last_seen_at]
+      properties:
+        name: {type: string}
+        state: {$ref: "#/components/schemas/NodeState"}
+        address: {type: string}
+        slots: {type: integer}
+        free_slots: {type: integer}
+        cpus: {type: integer}
+        gpus: {type: array, items: {$ref: "#/components/schemas/GPU"}}
+        jobs: {type: array, items: {type: string}, description: The ids of the jobs that hold slots here.}
+        version: {type: string}
+        agent_pid: {type: integer}
+        connected_at: {type: string, format: date-time}
+        last_seen_at: {type: string, format: date-time}
+
+    GPU:
+      type: object
+      required: [index, uuid, name, memory_bytes]
+      properties:
+        index: {type: string}
+        uuid: {type: string}
+        name: {type: string}
+        memory_bytes: {type: integer, format: int64}
+
+    NodePage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Node"}}
+        next_cursor: {type: string}
+
+    Bundle:
+      type: object
+      required: [digest, bytes]
+      properties:
+        digest: {$ref: "#/components/schemas/SHA256"}
+        bytes: {type: integer, format: int64}
+
+    TokenKind: {type: string, enum: [user, agent]}
+
+    TokenRequest:
+      type: object
+      required: [name, kind]
+      additionalProperties: false
+      properties:
+        name: {type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}$"}
+        kind: {$ref: "#/components/schemas/TokenKind"}
+
+    Token:
+      type: object
+      required: [name, kind, created_at]
+      properties:
+        name: {type: string}
+        kind: {$ref: "#/components/schemas/TokenKind"}
+        created_at: {type: string, format: date-time}
+
+    NewToken:
+      allOf:
+        - $ref: "#/components/schemas/Token"
+        - type: object
+          required: [secret]
+          properties:
+            secret: {type: string}
+
+    TokenPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Token"}}
+        next_cursor: {type: string}
+
+    SignInLink:
+      type: object
+      required: [path, expires_at]
+      properties:
+        path: {type: string, description: To be put after the server's URL.}
+        expires_at: {type: string, format: date-time}
