@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/words"
+)
+
+// attemptsOfJob is the SQL for the attempts a of job j that meet a condition, as
+// JSON in the shape of []job.Attempt. One statement reads them all as of one moment.
+func attemptsOfJob(condition string) string {
+	return `(
+		SELECT json_agg(json_build_object(
+			'Number', a.number, 'Phase', a.phase, 'Worlds', a.worlds, 'Failure', a.failure,
+			'StartedAt', a.started_at, 'EndedAt', a.ended_at,
+			'Placements', (
+				SELECT json_agg(json_build_object(
+					'Node', p.node, 'Slots', p.slots, 'Shares', p.shares, 'Report', p.report,
+					'Loss', p.loss, 'LogsStored', p.logs_stored) ORDER BY p.node)
+				FROM placements p WHERE p.job_id = a.job_id AND p.attempt = a.number)
+		) ORDER BY a.number)
+		FROM attempts a WHERE a.job_id = j.id AND ` + condition + `)`
+}
+
+// StartAttempt gives a job its next attempt, and the attempt its slots.
+// It returns ErrConflict if the job has changed since it was read.
+func (l *Leader) StartAttempt(ctx context.Context, j job.Job, attempt job.Attempt) error {
+	nodes := nodesOf(attempt)
+	where := "on " + words.List(nodes)
+	return transact(ctx, l.conn, func(c *change) error {
+		reason := ""
+		if j.State == job.Queued {
+			reason = "starting " + where
+		}
+		if err := c.setJob(ctx, j, j.State, reason); err != nil {
+			return err
+		}
+		if err := c.retirePlacements(ctx, j.ID); err != nil {
+			return err
+		}
+		var batch pgx.Batch
+		batch.Queue(`UPDATE jobs SET started_at = now() WHERE id = $1 AND started_at IS NULL`, j.ID)
+		batch.Queue(`INSERT INTO attempts (job_id, number, phase, worlds) VALUES ($1, $2, $3, $4)`,
+			j.ID, attempt.Number, attempt.Phase, attempt.Worlds)
+		for _, p := range attempt.Placements {
+			batch.Queue(`
+				INSERT INTO placements (job_id, attempt, node, slots, gpus, shares)
+				VALUES ($1, $2, $3, $4, coalesce($5::text[], '{}'), $6)`,
+				j.ID, attempt.Number, p.Node, p.Slots, job.GPUs(p.Shares...), p.Shares)
+		}
+		c.command(nodes...)
+		c.emit(Event{Type: "attempt.preparing", Job: j.ID, Message: fmt.Sprintf("attempt %d starts %s", attempt.Number, where)})
+		return c.SendBatch(ctx, &batch).Close()
+	})
+}
+
+func (c *change) setAttempt(ctx context.Context, jobID string, attempt job.Attempt) error {
+	_, err := c.Exec(ctx, `
+		UPDATE attempts SET phase = $3, worlds = $4, failure = $5, ended_at = CASE WHEN $3 = 'ended' THEN now() END
+		WHERE job_id = $1 AND number = $2`, jobID, attempt.Number, attempt.Phase, attempt.Worlds, attempt.Failure)
+	message := fmt.Sprintf("attempt %d is %s", attempt.Number, attempt.Phase)
+	switch {
+	case attempt.Phase != job.PhaseEnded:
+		c.command(nodesOf(attempt)...)
+	case attempt.Failure != nil:
+		message = fmt.Sprintf("attempt %d failed: %s", attempt.Number, attempt.Failure)
+	default:
+		message = fmt.Sprintf("attempt %d has ended", attempt.Number)
+	}
+	c.emit(Event{Type: "attempt." + string(attempt.Phase), Job: jobID, Message: message})
+	return err
+}
+
+func nodesOf(attempt job.Attempt) []string {
+	nodes := make([]string, len(attempt.Placements))
+	for i, placement := range attempt.Placements {
+		nodes[i] = placement.Node
+	}
+	return nodes
+}

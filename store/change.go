@@ -1,0 +1,58 @@
+package store
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rankyard/rankyard/internal/words"
+)
+
+// change is a transaction, with what it will announce when it commits.
+type change struct {
+	pgx.Tx
+	events []Event
+	nodes  []string // whose desired state it alters
+	topics []Topic
+}
+
+func (c *change) emit(event Event)        { c.events = append(c.events, event) }
+func (c *change) command(nodes ...string) { c.nodes = append(c.nodes, nodes...) }
+func (c *change) wake(topic Topic)        { c.topics = append(c.topics, topic) }
+
+// transact runs work in a transaction. Every change takes its locks in one order:
+// its own rows, then nodes by name, then the events' lock.
+func transact(ctx context.Context, db database, work func(*change) error) error {
+	return pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error {
+		c := &change{Tx: tx}
+		if err := work(c); err != nil {
+			return err
+		}
+		return c.announce(ctx)
+	})
+}
+
+func (c *change) announce(ctx context.Context) error {
+	var batch pgx.Batch
+	if len(c.nodes) > 0 {
+		batch.Queue(`
+			UPDATE nodes SET revision = revision + 1
+			WHERE name IN (SELECT name FROM nodes WHERE name = ANY($1) ORDER BY name FOR NO KEY UPDATE)`, c.nodes)
+		for _, name := range c.nodes {
+			c.wake(TopicNode(name))
+		}
+	}
+	if len(c.events) > 0 {
+		// Held until the commit, so that a reader who has seen an id has seen all lower ones.
+		batch.Queue(`SELECT pg_advisory_xact_lock($1)`, eventsLock)
+		c.wake(TopicEvents)
+	}
+	for _, e := range c.events {
+		batch.Queue(`INSERT INTO events (type, job_id, node, message) VALUES ($1, nullif($2, ''), nullif($3, ''), $4)`,
+			e.Type, e.Job, e.Node, words.Storable(e.Message))
+	}
+	if len(c.topics) > 0 {
+		batch.Queue(`SELECT pg_notify($1, topic) FROM unnest($2::text[]) topic`, noticeChannel, c.topics)
+	}
+	return c.SendBatch(ctx, &batch).Close()
+}

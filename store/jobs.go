@@ -1,0 +1,155 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/words"
+)
+
+const jobColumns = `j.id, j.owner, j.spec, j.state, j.reason, j.cancelled_by, j.version, j.created_at, j.started_at, j.ended_at`
+
+// scanJob reads jobColumns and a JSON array of attempts.
+func scanJob(row pgx.CollectableRow) (j job.Job, err error) {
+	err = row.Scan(&j.ID, &j.Owner, &j.Spec, &j.State, &j.Reason, &j.CancelledBy, &j.Version,
+		&j.CreatedAt, &j.StartedAt, &j.EndedAt, &j.Attempts)
+	return j, err
+}
+
+// CreateJob queues a job. If the owner has used the idempotency key before, it
+// returns that job and false, or ErrConflict if the spec was another.
+func (s *Store) CreateJob(ctx context.Context, owner, idempotencyKey string, spec job.Spec) (j job.Job, created bool, err error) {
+	request, err := json.Marshal(spec)
+	if err != nil {
+		return j, false, err
+	}
+	hash, baseEnv := sha256.Sum256(request), spec.BaseEnv
+	spec.BaseEnv = nil
+	err = transact(ctx, s.pool, func(c *change) error {
+		j, err = queryOne(ctx, c, scanJob, `
+			INSERT INTO jobs AS j (id, name, owner, labels, spec, base_env, bundle, idempotency_key, request_hash)
+			VALUES ($1, $2, $3, coalesce($4::jsonb, '{}'), $5, $6, nullif($7, ''), nullif($8, ''), $9)
+			ON CONFLICT (owner, idempotency_key) DO NOTHING
+			RETURNING `+jobColumns+`, NULL::json`,
+			job.NewID(), spec.Name, owner, spec.Labels, spec, baseEnv, spec.Bundle, idempotencyKey, hash[:])
+		c.emit(Event{Type: "job.submitted", Job: j.ID, Message: "submitted by " + owner})
+		c.wake(TopicWorker)
+		return err
+	})
+	if !errors.Is(err, ErrNotFound) {
+		return j, err == nil, err
+	}
+	var id string
+	var earlier []byte
+	err = s.pool.QueryRow(ctx, `SELECT id, request_hash FROM jobs WHERE owner = $1 AND idempotency_key = $2`,
+		owner, idempotencyKey).Scan(&id, &earlier)
+	if err != nil {
+		return j, false, err
+	}
+	if !bytes.Equal(earlier, hash[:]) {
+		return j, false, ErrConflict
+	}
+	j, err = s.Job(ctx, id)
+	return j, false, err
+}
+
+// Job returns a job with all its attempts.
+func (s *Store) Job(ctx context.Context, id string) (job.Job, error) {
+	return queryOne(ctx, s.pool, scanJob, `SELECT `+jobColumns+`, `+attemptsOfJob("true")+` FROM jobs j WHERE id = $1`, id)
+}
+
+// JobState returns only a job's state.
+func (s *Store) JobState(ctx context.Context, id string) (job.State, error) {
+	return queryOne(ctx, s.pool, pgx.RowTo[job.State], `SELECT state FROM jobs WHERE id = $1`, id)
+}
+
+// JobFilter selects jobs. Its zero fields select all.
+type JobFilter struct {
+	States      []job.State
+	Name, Owner string
+	Labels      []map[string]string // each must be among the job's
+	Before      string              // a job's id
+	Limit       int
+}
+
+// Jobs lists jobs without their attempts, newest first.
+func (s *Store) Jobs(ctx context.Context, f JobFilter) ([]job.Job, error) {
+	return queryAll(ctx, s.pool, scanJob, `
+		SELECT `+jobColumns+`, NULL::json FROM jobs j
+		WHERE ($1::text[] IS NULL OR state = ANY($1)) AND ($2 = '' OR name = $2) AND ($3 = '' OR owner = $3)
+			AND ($4::jsonb[] IS NULL OR labels @> ALL($4)) AND ($5 = '' OR position < (SELECT position FROM jobs WHERE id = $5))
+		ORDER BY position DESC LIMIT nullif($6, 0)`,
+		planAfresh, f.States, f.Name, f.Owner, f.Labels, f.Before, f.Limit)
+}
+
+// ActiveJobCounts returns how many jobs are queued and how many are running.
+func (s *Store) ActiveJobCounts(ctx context.Context) (queued, running int, err error) {
+	err = s.pool.QueryRow(ctx, `
+		SELECT count(*) FILTER (WHERE state = 'queued'), count(*) FILTER (WHERE state = 'running')
+		FROM jobs WHERE state IN ('queued', 'running')`).Scan(&queued, &running)
+	return queued, running, err
+}
+
+func activeJobs(ctx context.Context, db database) ([]job.Job, error) {
+	// The latest attempt is never retired, so it is always among these.
+	const stillMatters = `EXISTS (SELECT FROM placements WHERE job_id = a.job_id AND attempt = a.number AND desired)`
+	return queryAll(ctx, db, scanJob, `
+		SELECT `+jobColumns+`, `+attemptsOfJob(stillMatters)+` FROM jobs j
+		WHERE state IN ('queued', 'running') ORDER BY position`)
+}
+
+// CancelJob records the wish; the worker carries it out. It leaves an ended job alone.
+func (s *Store) CancelJob(ctx context.Context, id, by string) error {
+	return transact(ctx, s.pool, func(c *change) error {
+		result, err := c.Exec(ctx, `
+			UPDATE jobs SET cancelled_by = $2, version = version + 1
+			WHERE id = $1 AND cancelled_by = '' AND state IN ('queued', 'running')`, id, by)
+		if result.RowsAffected() > 0 {
+			c.emit(Event{Type: "job.cancelling", Job: id, Message: "cancelled by " + by})
+			c.wake(TopicWorker)
+		}
+		return err
+	})
+}
+
+// Advance stores a job's step from before to after: its state, its reason and its
+// latest attempt. It returns ErrConflict if the job has changed since before was read.
+func (l *Leader) Advance(ctx context.Context, before, after job.Job) (job.Job, error) {
+	after.Version = before.Version + 1
+	return after, transact(ctx, l.conn, func(c *change) error {
+		if err := c.setJob(ctx, before, after.State, after.Reason); err != nil {
+			return err
+		}
+		if attempt := after.Latest(); attempt != nil && attempt.Phase != before.Latest().Phase {
+			if err := c.setAttempt(ctx, after.ID, *attempt); err != nil {
+				return err
+			}
+		}
+		if after.State != before.State || after.Reason != before.Reason {
+			c.emit(Event{Type: "job." + string(after.State), Job: after.ID, Message: after.Reason})
+		}
+		if !after.State.Ended() {
+			return nil
+		}
+		c.wake(TopicLog(after.ID))
+		return c.retirePlacements(ctx, after.ID)
+	})
+}
+
+// setJob is the compare-and-set that every step of a job goes through.
+func (c *change) setJob(ctx context.Context, before job.Job, state job.State, reason string) error {
+	result, err := c.Exec(ctx, `
+		UPDATE jobs SET state = $3, reason = $4, version = version + 1,
+			ended_at = CASE WHEN $5 THEN now() END, base_env = CASE WHEN NOT $5 THEN base_env END
+		WHERE id = $1 AND version = $2`, before.ID, before.Version, state, words.Storable(reason), state.Ended())
+	if err == nil && result.RowsAffected() == 0 {
+		return ErrConflict
+	}
+	return err
+}

@@ -1,0 +1,106 @@
+package store
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rankyard/rankyard/agents/wire"
+	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/words"
+)
+
+// One read returns no more text than this, plus its last line.
+const maxLogReadBytes = 1 << 20
+
+// LogLine is a stored line.
+type LogLine struct {
+	ID      int64 // counts the job's lines from 1, in commit order
+	Attempt int
+	job.LogLine
+}
+
+// AppendLogs stores a batch if it continues the node's log exactly, and in any
+// case says where that log now stands.
+func (s *Store) AppendLogs(ctx context.Context, node string, batch wire.Logs) (wire.Stored, error) {
+	err := transact(ctx, s.pool, func(c *change) error {
+		desired, err := queryOne(ctx, c, pgx.RowTo[bool], `
+			UPDATE placements SET log_offset = $5, logs_stored = $6
+			WHERE job_id = $1 AND attempt = $2 AND node = $3 AND log_offset = $4 AND NOT logs_stored
+			RETURNING desired`, batch.Job, batch.Attempt, node, batch.From, batch.To, batch.Last)
+		if err != nil {
+			return err
+		}
+		if !desired {
+			c.command(node)
+		}
+		if batch.Last {
+			c.wake(TopicWorker)
+		}
+		return c.insertLines(ctx, batch)
+	})
+	stored := wire.Stored{Key: batch.Key, Offset: batch.To, Complete: batch.Last}
+	if !errors.Is(err, ErrNotFound) {
+		return stored, err
+	}
+	err = s.pool.QueryRow(ctx, `SELECT log_offset, logs_stored FROM placements WHERE job_id = $1 AND attempt = $2 AND node = $3`,
+		batch.Job, batch.Attempt, node).Scan(&stored.Offset, &stored.Complete)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return wire.Stored{Key: batch.Key, Complete: true}, nil
+	}
+	return stored, err
+}
+
+func (c *change) insertLines(ctx context.Context, batch wire.Logs) error {
+	if len(batch.Lines) == 0 {
+		return nil
+	}
+	firstID, err := queryOne(ctx, c, pgx.RowTo[int64], `
+		INSERT INTO logs VALUES ($1, $2) ON CONFLICT (job_id) DO UPDATE SET lines = logs.lines + $2
+		RETURNING lines - $2 + 1`, batch.Job, len(batch.Lines))
+	if err != nil {
+		return err
+	}
+	c.wake(TopicLog(batch.Job))
+	columns := []string{"job_id", "id", "attempt", "role", "rank", "stream", "at", "text", "partial"}
+	_, err = c.CopyFrom(ctx, pgx.Identifier{"log_lines"}, columns, pgx.CopyFromSlice(len(batch.Lines), func(i int) ([]any, error) {
+		line := batch.Lines[i]
+		return []any{
+			batch.Job, firstID + int64(i), batch.Attempt, line.Role, line.Rank,
+			string(line.Stream), line.At, words.Storable(line.Text), line.Partial,
+		}, nil
+	}))
+	return err
+}
+
+// LogFilter selects lines of one job's log. Its nil fields select all.
+type LogFilter struct {
+	Job           string
+	Attempt, Rank *int
+	Role          *string
+}
+
+const logCondition = `job_id = $1 AND ($2::int IS NULL OR attempt = $2) AND ($3::int IS NULL OR rank = $3) AND ($4::text IS NULL OR role = $4)`
+
+// Logs returns up to limit lines after an id, and whether more follow them.
+func (s *Store) Logs(ctx context.Context, f LogFilter, after int64, limit int) (lines []LogLine, more bool, err error) {
+	lines, err = queryAll(ctx, s.pool, func(row pgx.CollectableRow) (line LogLine, err error) {
+		err = row.Scan(&line.ID, &line.Attempt, &line.Role, &line.Rank, &line.Stream, &line.At, &line.Text, &line.Partial, &more)
+		return line, err
+	}, `
+		SELECT id, attempt, role, rank, stream, at, text, partial, more FROM (
+			SELECT *, sum(octet_length(text)) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) - octet_length(text) AS bytes_before,
+				lead(id) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) IS NOT NULL AS more
+			FROM log_lines WHERE `+logCondition+` AND id > $5 ORDER BY id LIMIT $6
+		) page WHERE bytes_before < $7 ORDER BY id`,
+		planAfresh, f.Job, f.Attempt, f.Rank, f.Role, after, limit, maxLogReadBytes)
+	return lines, more, err
+}
+
+// LogTail returns the id after which the last count lines come.
+func (s *Store) LogTail(ctx context.Context, f LogFilter, count int) (int64, error) {
+	return queryOne(ctx, s.pool, pgx.RowTo[int64], `
+		SELECT coalesce((SELECT id FROM log_lines WHERE `+logCondition+` ORDER BY id DESC OFFSET $5 LIMIT 1), 0)`,
+		planAfresh, f.Job, f.Attempt, f.Rank, f.Role, count)
+}

@@ -1,0 +1,118 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rankyard/rankyard/agents/wire"
+	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/node"
+)
+
+// A replica that is killed leaves its connections' ids behind, so they count only while fresh.
+const nodeState = `CASE WHEN n.lost THEN 'lost'
+	WHEN n.connection IS NOT NULL AND n.last_seen_at > now() - interval '10 seconds' THEN 'ready'
+	ELSE 'disconnected' END`
+
+// NodeFilter selects nodes. Its zero fields select all.
+type NodeFilter struct {
+	State node.State
+	After string // a node's name
+	Limit int
+}
+
+// Nodes lists nodes by name.
+func (s *Store) Nodes(ctx context.Context, f NodeFilter) ([]node.Node, error) {
+	return listNodes(ctx, s.pool, f)
+}
+
+func listNodes(ctx context.Context, db database, f NodeFilter) ([]node.Node, error) {
+	return queryAll(ctx, db, func(row pgx.CollectableRow) (n node.Node, err error) {
+		err = row.Scan(&n.Name, &n.State, &n.Facts, &n.ConnectedAt, &n.LastSeenAt, &n.Holds)
+		return n, err
+	}, `
+		SELECT name, `+nodeState+`, facts, connected_at, last_seen_at, (
+			SELECT json_agg(json_build_object('job', job_id, 'slots', slots, 'gpus', gpus, 'stale', loss IS NOT NULL) ORDER BY job_id)
+			FROM placements WHERE node = n.name AND desired AND NOT ended)
+		FROM nodes n WHERE ($1 = '' OR `+nodeState+` = $1) AND name > $2 ORDER BY name LIMIT nullif($3, 0)`,
+		f.State, f.After, f.Limit)
+}
+
+// ConnectNode records that a node is on the given connection, in place of any other.
+// It returns ErrConflict if another machine is connected under that name.
+func (s *Store) ConnectNode(ctx context.Context, hello wire.Hello, connection string) error {
+	return transact(ctx, s.pool, func(c *change) error {
+		result, err := c.Exec(ctx, `
+			INSERT INTO nodes AS n (name, instance, facts, connection) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (name) DO UPDATE
+			SET instance = $2, facts = $3, connection = $4, lost = false, connected_at = now(), last_seen_at = now()
+			WHERE n.instance = $2 OR `+nodeState+` <> 'ready'`, hello.Node, hello.Instance, hello.Facts, connection)
+		if err == nil && result.RowsAffected() == 0 {
+			return ErrConflict
+		}
+		c.emit(Event{Type: "node.ready", Node: hello.Node, Message: hello.Node + " has connected"})
+		c.wake(TopicWorker)
+		return err
+	})
+}
+
+// DisconnectNode records the end of a connection, unless a newer one has replaced it.
+func (s *Store) DisconnectNode(ctx context.Context, name, connection string) error {
+	return transact(ctx, s.pool, func(c *change) error {
+		result, err := c.Exec(ctx, `UPDATE nodes SET connection = NULL WHERE name = $1 AND connection = $2`, name, connection)
+		if result.RowsAffected() > 0 {
+			c.emit(Event{Type: "node.disconnected", Node: name, Message: name + " has disconnected"})
+			c.wake(TopicWorker)
+		}
+		return err
+	})
+}
+
+// HeardFrom notes signs of life on connections. For each that is still its node's
+// current one, it returns the revision of the node's desired state.
+func (s *Store) HeardFrom(ctx context.Context, connections []string) (map[string]int64, error) {
+	rows, err := s.pool.Query(ctx, `
+		UPDATE nodes SET last_seen_at = now()
+		WHERE name IN (SELECT name FROM nodes WHERE connection = ANY($1) ORDER BY name FOR NO KEY UPDATE)
+		RETURNING connection, revision`, connections)
+	if err != nil {
+		return nil, err
+	}
+	revisions := map[string]int64{}
+	var connection string
+	var revision int64
+	_, err = pgx.ForEachRow(rows, []any{&connection, &revision}, func() error {
+		revisions[connection] = revision
+		return nil
+	})
+	return revisions, err
+}
+
+// LoseNode gives a node up, with all that it had not finished, unless it has been heard since n was read.
+func (l *Leader) LoseNode(ctx context.Context, n node.Node, timeout time.Duration) error {
+	loss := job.Failure{
+		Kind: job.FailureNodeLost, Node: n.Name, At: n.LastSeenAt,
+		Message: fmt.Sprintf("the node was not heard from for %s", timeout),
+	}
+	err := transact(ctx, l.conn, func(c *change) error {
+		_, err := c.Exec(ctx, `
+			UPDATE placements SET loss = $2 WHERE node = $1 AND desired AND loss IS NULL AND NOT (ended AND logs_stored)`, n.Name, loss)
+		if err != nil {
+			return err
+		}
+		_, err = queryOne(ctx, c, pgx.RowTo[bool], `
+			UPDATE nodes SET lost = true, connection = NULL WHERE name = $1 AND last_seen_at = $2 RETURNING lost`, n.Name, n.LastSeenAt)
+		c.command(n.Name)
+		c.emit(Event{Type: "node.lost", Node: n.Name, Message: loss.String()})
+		c.wake(TopicWorker)
+		return err
+	})
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
