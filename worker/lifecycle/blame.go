@@ -1,0 +1,99 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/rankyard/rankyard/internal/job"
+)
+
+// What Gloo, NCCL and PyTorch's store say when the process at the other end is gone.
+var peerWentAway = regexp.MustCompile(`(?i)connection (closed|reset) by peer|broken pipe|` +
+	`remote process exited|ncclRemoteError|DistNetworkError|gloo::IoException|` +
+	`connection was likely closed|connectFullMesh failed`)
+
+// A rank that was stopped can still be the cause, if its exception was this fresh.
+const dyingTakes = 30 * time.Second
+
+// weight orders the evidence; within one weight, the earliest wins.
+type weight int
+
+const (
+	cause       weight = iota // it failed by itself
+	interrupted               // it had raised and was still exiting when it was told to stop
+	symptom                   // it failed because a peer had gone
+)
+
+type suspect struct {
+	weight  weight
+	failure job.Failure
+}
+
+// firstFailure returns the failure that the others followed from, or nil if nothing failed.
+//
+// The first rank to exit is often not the first to fail: Python closes its sockets
+// well before it exits, and the peers that notice may be quicker about it. So a rank
+// counts from when it raised, and one that only lost its peer comes last.
+func firstFailure(attempt *job.Attempt) *job.Failure {
+	var suspects []suspect
+	for _, placement := range attempt.Placements {
+		suspects = append(suspects, suspectsOn(placement)...)
+	}
+	if !slices.ContainsFunc(suspects, func(s suspect) bool { return s.weight != interrupted }) {
+		return nil
+	}
+	first := slices.MinFunc(suspects, func(a, b suspect) int {
+		return cmp.Or(cmp.Compare(a.weight, b.weight), a.failure.At.Compare(b.failure.At))
+	})
+	return &first.failure
+}
+
+func suspectsOn(placement job.Placement) []suspect {
+	var suspects []suspect
+	for _, failure := range []*job.Failure{placement.Report.Failure, placement.Loss} {
+		if failure != nil {
+			suspects = append(suspects, suspect{cause, *failure})
+		}
+	}
+	for _, rank := range placement.Report.Ranks {
+		if weight, suspected := weigh(rank.Exit); suspected {
+			suspects = append(suspects, suspect{weight, failureOf(rank)})
+		}
+	}
+	for i := range suspects {
+		suspects[i].failure.Node = placement.Node
+	}
+	return suspects
+}
+
+func weigh(exit *job.Exit) (weight, bool) {
+	if exit == nil || exit.Code == 0 {
+		return 0, false
+	}
+	lostPeer := peerWentAway.MatchString(cmp.Or(exit.Exception, exit.Traceback))
+	switch {
+	case !exit.Stopped && lostPeer:
+		return symptom, true
+	case !exit.Stopped:
+		return cause, true
+	default:
+		return interrupted, exit.Exception != "" && !lostPeer && exit.At.Sub(exit.RaisedAt) < dyingTakes
+	}
+}
+
+func failureOf(rank job.Rank) job.Failure {
+	exit := rank.Exit
+	failure := job.Failure{
+		Kind: job.FailureExit, Role: rank.Role, Rank: &rank.Rank, Traceback: exit.Traceback,
+		Message: fmt.Sprintf("exited with code %d", exit.Code), At: exit.At,
+	}
+	if exit.Signal != "" && !exit.Stopped {
+		failure.Kind, failure.Message = job.FailureSignal, "killed by "+exit.Signal
+	} else if exit.Exception != "" {
+		failure.Message, failure.At = exit.Exception, exit.RaisedAt
+	}
+	return failure
+}
