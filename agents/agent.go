@@ -1,0 +1,141 @@
+//go:build linux
+
+// Package agents is the daemon that makes a machine a node. It keeps a websocket to
+// the server, and a runner for each job that the server wants on the node. It holds
+// nothing that matters itself, so it may be killed and started again at any time.
+package agents
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/rankyard/rankyard/agents/nodedir"
+	"github.com/rankyard/rankyard/agents/wire"
+	"github.com/rankyard/rankyard/internal/atomicfile"
+	"github.com/rankyard/rankyard/internal/node"
+	"github.com/rankyard/rankyard/internal/pidlock"
+	"github.com/rankyard/rankyard/internal/wake"
+)
+
+// Config is what an agent is started with.
+type Config struct {
+	Server    string // its URL, with no trailing slash
+	Token     string
+	Name      string
+	Dir       string
+	Slots     int    // 0 for one for each GPU, or else each core
+	Advertise string // empty for the address that the connection to the server has
+	Log       *slog.Logger
+}
+
+type agent struct {
+	Config
+	dir      nodedir.Node
+	instance string
+	facts    node.Facts
+	bundles  *bundleCache
+	// Raised by supervisors, for the connection to the server.
+	reportsChanged, logsGrew wake.Signal
+	running                  sync.WaitGroup
+
+	mu          sync.Mutex // guards supervisors
+	supervisors map[string]*supervisor
+}
+
+// Run serves until ctx ends or the server turns the agent away. Jobs keep running after it returns.
+func Run(ctx context.Context, config Config) error {
+	dir, err := filepath.Abs(config.Dir)
+	if err != nil {
+		return err
+	}
+	release, err := pidlock.Acquire(ctx, dir, 2*time.Second)
+	if err != nil {
+		return err
+	}
+	defer release()
+	a := &agent{
+		Config: config, dir: nodedir.Node(dir), supervisors: map[string]*supervisor{},
+		reportsChanged: wake.New(), logsGrew: wake.New(),
+	}
+	a.bundles = &bundleCache{dir: a.dir, server: a.Server, token: a.Token}
+	if a.instance, err = loadInstance(filepath.Join(dir, "instance")); err != nil {
+		return err
+	}
+	a.facts = gatherFacts(ctx, config)
+	leftBehind, err := a.dir.JobsWithRunners()
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer a.running.Wait()
+	defer stop()
+	a.mu.Lock()
+	for _, jobID := range leftBehind {
+		a.supervise(ctx, jobID)
+	}
+	a.mu.Unlock()
+	return a.stayConnected(ctx)
+}
+
+func loadInstance(path string) (instance string, err error) {
+	if err = atomicfile.ReadJSON(path, &instance); errors.Is(err, fs.ErrNotExist) {
+		instance = rand.Text()
+		err = atomicfile.WriteJSON(path, instance)
+	}
+	return instance, err
+}
+
+// supervise wants mu held.
+func (a *agent) supervise(ctx context.Context, jobID string) {
+	s := newSupervisor(a, jobID)
+	a.supervisors[jobID] = s
+	a.running.Go(func() { s.run(ctx) })
+}
+
+// apply hands each supervisor its job's assignments; none means that the job must go.
+func (a *agent) apply(ctx context.Context, desired wire.Desired) {
+	byJob := map[string][]wire.Assignment{}
+	for _, assignment := range desired.Assignments {
+		byJob[assignment.Job] = append(byJob[assignment.Job], assignment)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for jobID := range byJob {
+		if a.supervisors[jobID] == nil {
+			a.supervise(ctx, jobID)
+		}
+	}
+	for jobID, s := range a.supervisors {
+		s.assign(byJob[jobID])
+	}
+	a.reportsChanged.Raise()
+	a.logsGrew.Raise()
+}
+
+// dismiss forgets a supervisor, unless its job has been assigned here again meanwhile.
+func (a *agent) dismiss(s *supervisor) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if assignments, _ := s.wanted(); len(assignments) > 0 {
+		return false
+	}
+	delete(a.supervisors, s.jobID)
+	return true
+}
+
+// reports returns the latest report on every attempt that the server has asked for.
+func (a *agent) reports() []wire.Report {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	var reports []wire.Report
+	for _, s := range a.supervisors {
+		reports = append(reports, s.wantedReports()...)
+	}
+	return reports
+}

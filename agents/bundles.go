@@ -1,0 +1,81 @@
+//go:build linux
+
+package agents
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/rankyard/rankyard/agents/nodedir"
+	"github.com/rankyard/rankyard/internal/atomicfile"
+	"github.com/rankyard/rankyard/internal/bundle"
+)
+
+// bundleCache downloads each bundle once for all jobs on the node.
+type bundleCache struct {
+	dir           nodedir.Node
+	server, token string
+	downloads     singleflight.Group
+}
+
+// The same way to the server as the websocket's.
+var withoutProxy = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+
+func (c *bundleCache) has(digest string) bool {
+	_, err := os.Stat(c.dir.Bundle(digest))
+	return err == nil
+}
+
+// fetch keeps trying for as long as the fault is the server's or the network's.
+func (c *bundleCache) fetch(ctx context.Context, digest string) <-chan singleflight.Result {
+	return c.downloads.DoChan(digest, func() (any, error) {
+		return backoff.Retry(ctx, func() (any, error) {
+			err := c.download(ctx, digest)
+			if _, ownDisk := errors.AsType[*fs.PathError](err); ownDisk {
+				return nil, backoff.Permanent(err)
+			}
+			return nil, err
+		}, backoff.WithBackOff(newBackOff()))
+	})
+}
+
+func (c *bundleCache) download(ctx context.Context, digest string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.server+"/agent/v1/bundles/"+digest, nil)
+	if err != nil {
+		return backoff.Permanent(err)
+	}
+	request.Header.Set("Authorization", "Bearer "+c.token)
+	response, err := withoutProxy.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusInternalServerError {
+		return errors.New(complaintIn(response))
+	} else if response.StatusCode != http.StatusOK {
+		return backoff.Permanent(errors.New(complaintIn(response)))
+	}
+	path := c.dir.Bundle(digest)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return atomicfile.Write(path, func(file io.Writer) error {
+		received, err := bundle.Digest(file, func(w io.Writer) error {
+			_, err := io.Copy(w, response.Body)
+			return err
+		})
+		if err == nil && received != digest {
+			return backoff.Permanent(fmt.Errorf("bundle %s arrived as %s", digest, received))
+		}
+		return err
+	})
+}

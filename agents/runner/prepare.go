@@ -1,0 +1,108 @@
+//go:build linux
+
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+
+	"github.com/rankyard/rankyard/agents/spool"
+	"github.com/rankyard/rankyard/agents/wire"
+	"github.com/rankyard/rankyard/internal/bundle"
+	"github.com/rankyard/rankyard/internal/job"
+)
+
+// prepare does all that can fail before any rank starts on any node.
+func (r *runner) prepare(assignment wire.Assignment) *attempt {
+	a := &attempt{Assignment: assignment, state: r.state, programs: map[string]program{}, changed: true}
+	if err := r.ready(a); err != nil {
+		a.fail(job.NewFailure(job.FailureStart, err.Error()))
+	} else {
+		a.report.Stage = job.StagePrepared
+	}
+	return a
+}
+
+func (r *runner) ready(a *attempt) (err error) {
+	if err := os.MkdirAll(r.state.Attempt(a.Attempt), 0o700); err != nil {
+		return err
+	}
+	if a.spool, err = spool.Create(r.state.Spool(a.Attempt), r.link.news.Raise); err != nil {
+		return err
+	}
+	a.held = append(a.held, a.spool)
+	if a.folder, err = r.jobFolder(a.Assignment); err != nil {
+		return err
+	}
+	a.interfaceVariables = interfaceVariables(a.Address)
+	a.report.StorePorts = map[string]int{}
+	for _, share := range a.Shares {
+		if a.programs[share.Role], err = resolve(a.Spec, a.Spec.Roles.Named(share.Role), a.folder); err != nil {
+			return err
+		}
+		if err := checkReach(a.Address, a.Worlds[share.Role].MasterAddr); err != nil {
+			return err
+		}
+		if share.NodeRank != 0 {
+			continue
+		}
+		if a.report.StorePorts[share.Role], err = r.openStore(a, share.Role); err != nil {
+			return fmt.Errorf("opening a port for PyTorch's store: %w", err)
+		}
+	}
+	return nil
+}
+
+// jobFolder returns where the ranks run. A copy of the code is made once and then
+// kept, with whatever earlier attempts wrote into it.
+func (r *runner) jobFolder(a wire.Assignment) (string, error) {
+	if a.Spec.Workdir != "" {
+		if !isFolder(a.Spec.Workdir) {
+			return "", fmt.Errorf("the folder %s does not exist on this node", a.Spec.Workdir)
+		}
+		return a.Spec.Workdir, nil
+	}
+	folder := r.node.JobFolder(a.Job)
+	if isFolder(folder) {
+		return folder, nil
+	}
+	draft := filepath.Join(filepath.Dir(folder), ".unpacking-"+a.Job)
+	defer os.RemoveAll(draft)
+	if err := errors.Join(os.RemoveAll(draft), os.MkdirAll(draft, 0o700)); err != nil {
+		return "", err
+	}
+	if a.Spec.Bundle != "" {
+		packed, err := os.Open(r.node.Bundle(a.Spec.Bundle))
+		if err != nil {
+			return "", err
+		}
+		defer packed.Close()
+		if err := bundle.Unpack(packed, draft); err != nil {
+			return "", err
+		}
+	}
+	return folder, os.Rename(draft, folder)
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// checkReach catches an agent that dials its server through localhost in a cluster
+// of several machines, whose ranks would otherwise hang.
+func checkReach(own, master string) error {
+	if isLoopback(own) == isLoopback(master) {
+		return nil
+	}
+	return fmt.Errorf("this node advertises %s and the role's first node %s, and a loopback address cannot be "+
+		"reached from another machine; start the agent that has it with --advertise ADDRESS", own, master)
+}
+
+func isLoopback(address string) bool {
+	parsed, err := netip.ParseAddr(address)
+	return err == nil && parsed.IsLoopback()
+}

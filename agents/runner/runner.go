@@ -1,0 +1,149 @@
+//go:build linux
+
+// Package runner is the agent's per-job half. It is a process of its own, in its
+// own session, so that a job's ranks outlive the agent. As a subreaper it inherits
+// every orphan among them, and so knows when the last one is gone.
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankyard/rankyard/agents/nodedir"
+	"github.com/rankyard/rankyard/agents/runner/ranklog"
+	"github.com/rankyard/rankyard/agents/wire"
+	"github.com/rankyard/rankyard/internal/job"
+)
+
+// runner's fields belong to the goroutine in loop.
+type runner struct {
+	node    nodedir.Node
+	state   nodedir.Runner
+	log     *slog.Logger
+	link    *link
+	faults  chan fault
+	current *attempt // the latest, also after it has ended
+	leaving bool     // exit once no process is left
+}
+
+// fault is a failure that another goroutine noticed.
+type fault struct {
+	attempt *attempt
+	failure *job.Failure
+}
+
+// Run serves one job on one node, until the agent releases it. It takes over the
+// whole process: its signals, and the reaping of its children.
+func Run(node nodedir.Node, jobID string, agents *net.UnixListener, log *slog.Logger) error {
+	r := &runner{node: node, state: node.Runner(jobID), log: log, faults: make(chan fault, 1)}
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("becoming a subreaper: %w", err)
+	}
+	mark, err := r.state.Mark()
+	if err != nil {
+		return err
+	}
+	if err := mark.Apply(); err != nil {
+		log.Warn("cannot mark the job's processes, so they would outlive a killed runner", "error", err)
+	}
+	r.link = serveAgents(agents)
+	r.loop()
+	return nil
+}
+
+func (r *runner) loop() {
+	children, termination := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(children, syscall.SIGCHLD)
+	// Catching these also keeps ranks from inheriting an agent's nohup.
+	signal.Notify(termination, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	ticks := time.Tick(ranklog.TickInterval)
+	for !r.leaving || r.busy() {
+		var kill <-chan time.Time
+		if r.busy() {
+			kill = r.current.killDue
+		}
+		select {
+		case message := <-r.link.messages:
+			r.obey(message)
+		case <-children:
+			r.withAttempt((*attempt).reap)
+		case <-kill:
+			r.current.kill()
+		case <-ticks:
+			r.withAttempt((*attempt).tick)
+		case f := <-r.faults:
+			f.attempt.fail(f.failure)
+		case received := <-termination:
+			r.leaving = true
+			r.withAttempt(func(a *attempt) {
+				a.fail(job.NewFailure(job.FailureRunnerLost, "the job's runner got "+unix.SignalName(received.(syscall.Signal))))
+			})
+		}
+		r.publish()
+	}
+}
+
+func (r *runner) busy() bool { return r.current != nil && r.current.report.Stage != job.StageEnded }
+
+func (r *runner) withAttempt(act func(*attempt)) {
+	if r.busy() {
+		act(r.current)
+	}
+}
+
+func (r *runner) obey(message wire.ToRunner) {
+	if message.Release {
+		r.leaving = true
+		r.withAttempt((*attempt).kill)
+	}
+	assignment := message.Assignment
+	if assignment == nil || r.leaving {
+		return
+	}
+	isCurrent := r.current != nil && r.current.Attempt == assignment.Attempt
+	switch {
+	case !isCurrent && !r.busy() && assignment.Goal == wire.Prepare:
+		r.current = r.prepare(*assignment)
+	case !isCurrent || !r.busy():
+	case assignment.Goal == wire.Run:
+		r.current.start(assignment.Worlds)
+	case assignment.Goal == wire.Stop:
+		r.current.stop()
+	case assignment.Goal == wire.Kill:
+		r.current.kill()
+	}
+}
+
+// publish ends the attempt if nothing is left of it, and passes on a changed report.
+func (r *runner) publish() {
+	a := r.current
+	if a == nil {
+		return
+	}
+	if r.busy() && a.stopping && !hasChildren() {
+		a.end()
+	}
+	if !a.changed {
+		return
+	}
+	a.changed = false
+	a.report.Sequence++
+	if err := r.state.SaveReport(a.Attempt, a.report); err != nil {
+		r.log.Warn("saving a report", "error", err) // the agent still gets it
+	}
+	r.link.publish(a.Attempt, a.report)
+}
+
+func hasChildren() bool {
+	var info unix.Siginfo
+	err := unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil)
+	return !errors.Is(err, unix.ECHILD)
+}

@@ -1,0 +1,67 @@
+//go:build linux
+
+package runner
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankyard/rankyard/agents/runner/torchstore"
+	"github.com/rankyard/rankyard/internal/job"
+)
+
+// openStore returns a role's MASTER_PORT. Each attempt gets a new store, or its
+// ranks would read the addresses of the dead ones.
+func (r *runner) openStore(a *attempt, role string) (port int, err error) {
+	if a.Spec.Store == job.StoreInRank0 {
+		return reservePort(a)
+	}
+	host := "" // all interfaces, as under torchrun: some scripts set MASTER_ADDR to localhost
+	if isLoopback(a.Address) {
+		host = a.Address
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+	if err != nil {
+		return 0, err
+	}
+	peers := a.Peers
+	a.held = append(a.held, torchstore.Serve(listener, torchstore.Config{
+		Admit: func(client netip.Addr) bool { return client.IsLoopback() || slices.Contains(peers, client.String()) },
+		Puzzled: func(err error) {
+			failure := job.NewFailure(job.FailureStore, fmt.Sprintf(
+				"PyTorch's store for role %s: %v; run with --store rank0, so that PyTorch hosts the store itself", role, err))
+			select {
+			case r.faults <- fault{a, failure}:
+			default: // one is enough
+			}
+		},
+	}))
+	return listener.Addr().(*net.TCPAddr).Port, nil
+}
+
+// reservePort binds a port without listening. The kernel then gives it to nobody
+// who asks for a free one, while rank 0, which sets SO_REUSEADDR too, can bind it.
+func reservePort(a *attempt) (int, error) {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	a.held = append(a.held, os.NewFile(uintptr(fd), "reserved port"))
+	// The option is set last: a bind that has it could be given a port that is reserved already.
+	if err := unix.Bind(fd, &unix.SockaddrInet4{}); err != nil {
+		return 0, err
+	}
+	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
+		return 0, err
+	}
+	address, err := unix.Getsockname(fd)
+	if err != nil {
+		return 0, err
+	}
+	return address.(*unix.SockaddrInet4).Port, nil
+}

@@ -1,0 +1,97 @@
+// Package spool keeps an attempt's log on its node until the server has it: one
+// JSON object for each line, appended by the runner and read by the agent.
+package spool
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"sync"
+
+	"github.com/rankyard/rankyard/internal/job"
+)
+
+// A batch ends with the line that takes it past this size.
+const batchBytes = 256 << 10
+
+// Writer appends to a spool, from any number of goroutines.
+type Writer struct {
+	grew func()
+
+	mu   sync.Mutex // guards the rest
+	file *os.File
+	size int64 // of the whole lines
+}
+
+// Create starts a spool. grew is called after each append, and must not block.
+func Create(path string, grew func()) (*Writer, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return &Writer{file: file, grew: grew}, err
+}
+
+// Append writes lines, and returns how many of them it could: a disk may be full.
+func (w *Writer) Append(lines []job.LogLine) (int, error) {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	for _, line := range lines {
+		if err := encoder.Encode(line); err != nil {
+			return 0, err
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	defer w.grew()
+	n, err := w.file.Write(encoded.Bytes())
+	// The reader may have seen the whole lines of a short write, so only the torn one goes.
+	whole := encoded.Bytes()[:bytes.LastIndexByte(encoded.Bytes()[:n], '\n')+1]
+	w.size += int64(len(whole))
+	if len(whole) < n {
+		_, seekErr := w.file.Seek(w.size, io.SeekStart)
+		err = errors.Join(err, seekErr, w.file.Truncate(w.size))
+	}
+	return bytes.Count(whole, []byte("\n")), err
+}
+
+// Close ends the spool.
+func (w *Writer) Close() error { return w.file.Close() }
+
+// Batch is a run of whole lines.
+type Batch struct {
+	Lines []job.LogLine
+	Next  int64 // the offset after them
+	AtEnd bool  // no whole line follows, for now
+}
+
+// Read returns the lines from an offset on. A spool that does not exist is empty.
+func Read(path string, offset int64) (Batch, error) {
+	batch := Batch{Next: offset, AtEnd: true}
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return batch, nil
+	} else if err != nil {
+		return batch, err
+	}
+	defer file.Close()
+	reader := bufio.NewReaderSize(io.NewSectionReader(file, offset, math.MaxInt64-offset), 64<<10)
+	for batch.Next-offset < batchBytes {
+		record, err := reader.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return batch, nil
+		} else if err != nil {
+			return batch, err
+		}
+		batch.Next += int64(len(record))
+		var line job.LogLine
+		if json.Unmarshal(record, &line) == nil { // a power cut can leave rubbish
+			batch.Lines = append(batch.Lines, line)
+		}
+	}
+	batch.AtEnd = false
+	return batch, nil
+}

@@ -1,0 +1,61 @@
+// Package gpu finds a machine's NVIDIA GPUs.
+package gpu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rankyard/rankyard/internal/node"
+)
+
+// List asks nvidia-smi. A machine without that program has no GPUs.
+func List(ctx context.Context) ([]node.GPU, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	// The name comes last because it may hold a comma.
+	command := exec.CommandContext(ctx, "nvidia-smi", "--query-gpu=index,uuid,memory.total,name", "--format=csv,noheader,nounits")
+	output, err := command.Output()
+	if errors.Is(err, exec.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("nvidia-smi failed (%w): %s", err, strings.TrimSpace(string(output)))
+	}
+	return parse(string(output))
+}
+
+func parse(output string) ([]node.GPU, error) {
+	var gpus []node.GPU
+	for line := range strings.Lines(strings.TrimSpace(output)) {
+		fields := strings.SplitN(strings.TrimSpace(line), ", ", 4)
+		if len(fields) != 4 {
+			return nil, fmt.Errorf("nvidia-smi printed %q where a GPU was expected", strings.TrimSpace(line))
+		}
+		mebibytes, _ := strconv.ParseInt(fields[2], 10, 64) // "[N/A]" where memory is unified
+		gpus = append(gpus, node.GPU{Index: fields[0], UUID: fields[1], MemoryBytes: mebibytes << 20, Name: fields[3]})
+	}
+	return gpus, nil
+}
+
+// Visible applies a value of CUDA_VISIBLE_DEVICES as CUDA does: indexes or the
+// beginnings of UUIDs, up to the first that names no GPU.
+func Visible(gpus []node.GPU, devices string) []node.GPU {
+	var visible []node.GPU
+	for device := range strings.SplitSeq(devices, ",") {
+		device = strings.TrimSpace(device)
+		i := slices.IndexFunc(gpus, func(gpu node.GPU) bool {
+			return gpu.Index == device || strings.HasPrefix(device, "GPU-") && strings.HasPrefix(gpu.UUID, device)
+		})
+		if i < 0 || slices.Contains(visible, gpus[i]) {
+			break
+		}
+		visible = append(visible, gpus[i])
+	}
+	return visible
+}

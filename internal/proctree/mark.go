@@ -1,0 +1,71 @@
+//go:build linux
+
+package proctree
+
+import (
+	"context"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankyard/rankyard/internal/wake"
+)
+
+// Mark is a random number that a process passes on to all its descendants, by
+// which they can be found after their ancestors have died.
+//
+// It is kept as the soft RLIMIT_LOCKS, which Linux has not enforced since 2.4.
+// Unlike a variable, a session or a parent, that survives env -i, setproctitle,
+// setsid and a double fork; unlike a cgroup, it needs no privilege.
+type Mark uint64
+
+// NewMark returns a mark that is too large to be anyone's real limit.
+func NewMark() Mark { return Mark(1<<62 | rand.Uint64N(1<<62)) }
+
+// Apply marks this process.
+func (m Mark) Apply() error {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_LOCKS, &limit); err != nil {
+		return err
+	}
+	limit.Cur = uint64(m)
+	return unix.Setrlimit(unix.RLIMIT_LOCKS, &limit)
+}
+
+// Bearers lists the living processes that have the mark, or descend from one that has.
+func (m Mark) Bearers() []Process {
+	if m < 1<<62 {
+		return nil // not from NewMark, so it could match strangers
+	}
+	wanted := strconv.FormatUint(uint64(m), 10) + " "
+	return family(func(p Process) bool {
+		limits, _ := os.ReadFile("/proc/" + strconv.Itoa(p.PID) + "/limits")
+		_, values, _ := strings.Cut(string(limits), "Max file locks")
+		return strings.HasPrefix(strings.TrimLeft(values, " "), wanted)
+	})
+}
+
+// Kill kills the mark's bearers, and returns when none is left.
+func (m Mark) Kill(ctx context.Context) error {
+	// A process that forks and exits during a scan can slip through it, so look twice.
+	for empty := 0; empty < 2; {
+		bearers := m.Bearers()
+		if len(bearers) == 0 {
+			empty++
+			continue
+		}
+		empty = 0
+		for _, p := range bearers {
+			p.Signal(syscall.SIGKILL)
+		}
+		if !wake.Sleep(ctx, 10*time.Millisecond) {
+			return ctx.Err()
+		}
+	}
+	return nil
+}
