@@ -1,0 +1,107 @@
+// Package api serves openapi.yaml. That document decides which routes there are,
+// which credential each wants and which input it takes; the handlers do the rest.
+package api
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/go-chi/chi/v5"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/rankyard/rankyard"
+	"github.com/rankyard/rankyard/api/hub"
+	"github.com/rankyard/rankyard/api/openapi"
+	"github.com/rankyard/rankyard/store"
+)
+
+// Config is what the handlers work with.
+type Config struct {
+	Store   *store.Store
+	Hub     *hub.Hub
+	Metrics *prometheus.Registry
+	Log     *slog.Logger
+}
+
+// server implements openapi.StrictServerInterface.
+type server struct {
+	Config
+	definition *openapi3.T
+	router     *chi.Mux
+	durations  *prometheus.HistogramVec
+}
+
+// New returns the router for all routes.
+func New(config Config) (*chi.Mux, error) {
+	definition, err := openapi3.NewLoader().LoadFromData(rankyard.OpenAPI)
+	if err != nil {
+		return nil, fmt.Errorf("reading openapi.yaml: %w", err)
+	}
+	s := &server{Config: config, definition: definition, router: chi.NewRouter()}
+	s.registerMetrics()
+	s.router.Use(s.measure, s.guard)
+	s.routeDashboard()
+	strict := openapi.NewStrictHandlerWithOptions(s, nil, openapi.StrictHTTPServerOptions{
+		RequestErrorHandlerFunc: s.refuseInput, ResponseErrorHandlerFunc: s.fail,
+	})
+	openapi.HandlerWithOptions(strict, openapi.ChiServerOptions{BaseRouter: s.router, ErrorHandlerFunc: s.refuseInput})
+	return s.router, nil
+}
+
+// exchange is what a handler may need beyond its generated request.
+type exchange struct {
+	request *http.Request
+	header  http.Header // of the response
+	caller  store.Token // zero on a route that wants no credential
+}
+
+type exchangeKey struct{}
+
+func exchangeOf(ctx context.Context) *exchange { return ctx.Value(exchangeKey{}).(*exchange) }
+
+// direct is a response that its handler writes itself, because it streams or takes
+// over the connection.
+type direct func(http.ResponseWriter) error
+
+func (d direct) VisitConnectAgentResponse(w http.ResponseWriter) error   { return d(w) }
+func (d direct) VisitDownloadBundleResponse(w http.ResponseWriter) error { return d(w) }
+func (d direct) VisitFollowEventsResponse(w http.ResponseWriter) error   { return d(w) }
+func (d direct) VisitFollowLogsResponse(w http.ResponseWriter) error     { return d(w) }
+func (d direct) VisitGetMetricsResponse(w http.ResponseWriter) error     { return d(w) }
+
+func valueOr[T any](optional *T, fallback T) T {
+	if optional == nil {
+		return fallback
+	}
+	return *optional
+}
+
+// unlessZero is the reverse of valueOr.
+func unlessZero[T comparable](value T) *T {
+	if value == *new(T) {
+		return nil
+	}
+	return &value
+}
+
+const defaultLimit = 100
+
+var errBadCursor = invalid("cursor", "must be the next_cursor of an earlier page")
+
+// page fetches one item more than it returns, to learn whether there is a next page.
+func page[Row, Item any](limit *int, fetch func(limit int) ([]Row, error), render func(Row) (item Item, cursor string)) (items []Item, next *string, err error) {
+	size := valueOr(limit, defaultLimit)
+	rows, err := fetch(size + 1)
+	items = make([]Item, min(len(rows), size))
+	var cursor string
+	for i := range items {
+		items[i], cursor = render(rows[i])
+	}
+	if len(rows) > size {
+		next = &cursor
+	}
+	return items, next, err
+}

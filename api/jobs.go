@@ -1,0 +1,94 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/rankyard/rankyard/api/openapi"
+	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/jobfile"
+	"github.com/rankyard/rankyard/store"
+)
+
+func (s *server) SubmitJob(ctx context.Context, request openapi.SubmitJobRequestObject) (openapi.SubmitJobResponseObject, error) {
+	spec, err := jobfile.FromJSON(*request.Body)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkCode(ctx, spec); err != nil {
+		return nil, err
+	}
+	spec.Name = cmp.Or(spec.Name, spec.DefaultName())
+	j, created, err := s.Store.CreateJob(ctx, exchangeOf(ctx).caller.Name, valueOr(request.Params.IdempotencyKey, ""), spec)
+	switch {
+	case errors.Is(err, store.ErrConflict):
+		return nil, problemf(http.StatusConflict, "Idempotency-Key", "this key has already been used for a different job")
+	case err != nil:
+		return nil, err
+	case created:
+		exchangeOf(ctx).header.Set("Location", "/api/v1/jobs/"+j.ID)
+		return openapi.SubmitJob201JSONResponse(renderJob(j)), nil
+	default:
+		return openapi.SubmitJob200JSONResponse(renderJob(j)), nil
+	}
+}
+
+// checkCode makes sure that the client has done its part of ship or in_place.
+func (s *server) checkCode(ctx context.Context, spec job.Spec) error {
+	switch {
+	case spec.InPlace && spec.Workdir == "":
+		return invalid("workdir", "a job that runs in place needs the path to run at")
+	case spec.Ship && spec.Bundle == "":
+		return invalid("bundle", "a shipped job needs the digest of an uploaded bundle")
+	case spec.Bundle == "":
+		return nil
+	}
+	_, err := s.Store.BundleSize(ctx, spec.Bundle)
+	if errors.Is(err, store.ErrNotFound) {
+		return invalid("bundle", "no such bundle has been uploaded")
+	}
+	return err
+}
+
+func (s *server) GetJob(ctx context.Context, request openapi.GetJobRequestObject) (openapi.GetJobResponseObject, error) {
+	j, err := s.job(ctx, request.ID)
+	return openapi.GetJob200JSONResponse(j), err
+}
+
+func (s *server) CancelJob(ctx context.Context, request openapi.CancelJobRequestObject) (openapi.CancelJobResponseObject, error) {
+	if err := s.Store.CancelJob(ctx, request.ID, exchangeOf(ctx).caller.Name); err != nil {
+		return nil, err
+	}
+	j, err := s.job(ctx, request.ID)
+	return openapi.CancelJob202JSONResponse(j), err
+}
+
+func (s *server) job(ctx context.Context, id string) (openapi.Job, error) {
+	j, err := s.Store.Job(ctx, id)
+	return renderJob(j), missing(err, "id", "job", id)
+}
+
+func (s *server) ListJobs(ctx context.Context, request openapi.ListJobsRequestObject) (openapi.ListJobsResponseObject, error) {
+	params := request.Params
+	filter := store.JobFilter{Name: valueOr(params.Name, ""), Owner: valueOr(params.Owner, ""), Before: valueOr(params.Cursor, "")}
+	for _, state := range valueOr(params.State, nil) {
+		filter.States = append(filter.States, job.State(state))
+	}
+	for _, label := range valueOr(params.Label, nil) {
+		key, value, _ := strings.Cut(label, "=")
+		filter.Labels = append(filter.Labels, map[string]string{key: value})
+	}
+	if filter.Before != "" {
+		if _, err := s.Store.JobState(ctx, filter.Before); errors.Is(err, store.ErrNotFound) {
+			return nil, errBadCursor
+		}
+	}
+	items, next, err := page(params.Limit, func(limit int) ([]job.Job, error) {
+		filter.Limit = limit
+		return s.Store.Jobs(ctx, filter)
+	}, func(j job.Job) (openapi.JobSummary, string) { return renderSummary(j), j.ID })
+	return openapi.ListJobs200JSONResponse{Items: items, NextCursor: next}, err
+}

@@ -1,0 +1,47 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/rankyard/rankyard/api/openapi"
+	"github.com/rankyard/rankyard/internal/node"
+	"github.com/rankyard/rankyard/store"
+)
+
+func (s *server) ListNodes(ctx context.Context, request openapi.ListNodesRequestObject) (openapi.ListNodesResponseObject, error) {
+	params := request.Params
+	items, next, err := page(params.Limit, func(limit int) ([]node.Node, error) {
+		return s.Store.Nodes(ctx, store.NodeFilter{State: node.State(valueOr(params.State, "")), After: valueOr(params.Cursor, ""), Limit: limit})
+	}, renderNode)
+	return openapi.ListNodes200JSONResponse{Items: items, NextCursor: next}, err
+}
+
+func renderNode(n node.Node) (item openapi.Node, cursor string) {
+	item = openapi.Node{
+		Name: n.Name, State: openapi.NodeState(n.State), Address: n.Address, Slots: n.Slots, FreeSlots: n.FreeSlots(),
+		CPUs: n.CPUs, GPUs: []openapi.GPU{}, Jobs: []string{}, Version: n.Version, AgentPID: n.AgentPID,
+		ConnectedAt: n.ConnectedAt, LastSeenAt: n.LastSeenAt,
+	}
+	for _, gpu := range n.GPUs {
+		item.GPUs = append(item.GPUs, openapi.GPU{Index: gpu.Index, UUID: gpu.UUID, Name: gpu.Name, MemoryBytes: gpu.MemoryBytes})
+	}
+	for _, hold := range n.Holds {
+		item.Jobs = append(item.Jobs, hold.Job)
+	}
+	return item, n.Name
+}
+
+func (s *server) ConnectAgent(ctx context.Context, _ openapi.ConnectAgentRequestObject) (openapi.ConnectAgentResponseObject, error) {
+	upgrader := websocket.Upgrader{Error: func(w http.ResponseWriter, r *http.Request, status int, reason error) {
+		s.fail(w, r, problemf(status, "Upgrade", "%v", reason))
+	}}
+	return direct(func(w http.ResponseWriter) error {
+		if socket, err := upgrader.Upgrade(w, exchangeOf(ctx).request, nil); err == nil {
+			s.Hub.Serve(ctx, socket)
+		}
+		return nil
+	}), nil
+}

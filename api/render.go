@@ -1,0 +1,99 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rankyard/rankyard/api/openapi"
+	"github.com/rankyard/rankyard/internal/job"
+)
+
+func renderSummary(j job.Job) openapi.JobSummary {
+	summary := openapi.JobSummary{
+		ID: j.ID, Name: j.Spec.Name, Owner: j.Owner, Labels: j.Spec.Labels, Priority: j.Spec.Priority,
+		State: openapi.JobState(j.State), Reason: j.Reason,
+		CreatedAt: j.CreatedAt, StartedAt: j.StartedAt, EndedAt: j.EndedAt,
+	}
+	if summary.Labels == nil {
+		summary.Labels = openapi.Strings{}
+	}
+	if j.CancelledBy != "" && !j.State.Ended() {
+		summary.Reason = fmt.Sprintf("being cancelled by %s; its processes have %s to exit", j.CancelledBy, j.Spec.Grace)
+	}
+	return summary
+}
+
+func renderJob(j job.Job) openapi.Job {
+	s := renderSummary(j)
+	rendered := openapi.Job{
+		ID: s.ID, Name: s.Name, Owner: s.Owner, Labels: s.Labels, Priority: s.Priority, State: s.State, Reason: s.Reason,
+		CreatedAt: s.CreatedAt, StartedAt: s.StartedAt, EndedAt: s.EndedAt, Spec: j.Spec, Attempts: []openapi.Attempt{},
+	}
+	for _, attempt := range j.Attempts {
+		rendered.Attempts = append(rendered.Attempts, openapi.Attempt{
+			Number: attempt.Number, Phase: openapi.AttemptPhase(attempt.Phase), StartedAt: attempt.StartedAt, EndedAt: attempt.EndedAt,
+			Ranks: renderRanks(j.Spec, attempt), Failure: renderFailure(attempt.Failure),
+		})
+	}
+	return rendered
+}
+
+// renderRanks lists every rank that was placed, started or not, by role and rank.
+func renderRanks(spec job.Spec, attempt job.Attempt) []openapi.Rank {
+	var ranks []openapi.Rank
+	for _, placement := range attempt.Placements {
+		started := placement.Report.Ranks // in the order of the shares
+		for _, share := range placement.Shares {
+			for localRank := range share.Ranks {
+				rank := openapi.Rank{
+					Role: share.Role, Rank: share.FirstRank + localRank, LocalRank: localRank, Node: placement.Node,
+					GPUs: append([]string{}, share.GPUsOf(localRank)...),
+				}
+				var exit *job.Exit
+				if len(started) > 0 {
+					rank.PID, exit, started = &started[0].PID, started[0].Exit, started[1:]
+				}
+				if exit != nil {
+					rank.ExitCode = &exit.Code
+				}
+				rank.State = rankState(placement, rank.PID != nil, exit)
+				ranks = append(ranks, rank)
+			}
+		}
+	}
+	order := map[string]int{}
+	for i, role := range spec.Roles {
+		order[role.Name] = i
+	}
+	slices.SortFunc(ranks, func(a, b openapi.Rank) int { return cmp.Or(order[a.Role]-order[b.Role], a.Rank-b.Rank) })
+	return ranks
+}
+
+func rankState(placement job.Placement, started bool, exit *job.Exit) openapi.RankState {
+	ended := placement.Report.Stage == job.StageEnded
+	switch {
+	case exit.Succeeded():
+		return openapi.RankStateSucceeded
+	case exit.Failed():
+		return openapi.RankStateFailed
+	case exit != nil, ended && !started:
+		return openapi.RankStateStopped
+	case ended, placement.Loss != nil:
+		return openapi.RankStateLost
+	case started:
+		return openapi.RankStateRunning
+	default:
+		return openapi.RankStatePending
+	}
+}
+
+func renderFailure(f *job.Failure) *openapi.Failure {
+	if f == nil {
+		return nil
+	}
+	return &openapi.Failure{
+		Kind: openapi.FailureKind(f.Kind), Role: unlessZero(f.Role), Rank: f.Rank, Node: f.Node,
+		Message: f.Message, Traceback: unlessZero(f.Traceback), At: f.At,
+	}
+}
