@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankyard/rankyard/agents"
+	"github.com/rankyard/rankyard/internal/environ"
+	"github.com/rankyard/rankyard/internal/node"
+	"github.com/rankyard/rankyard/internal/target"
+)
+
+func (*app) agentCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "agent",
+		Short: "Make this machine a node, in the foreground",
+		Long:  "Make this machine a node. Its jobs keep running when the agent stops, and are found again when it starts.",
+		Args:  takes(0, 0),
+	}
+	config, flags := agents.Config{Log: daemonLog()}, command.Flags()
+	flags.StringVar(&config.Server, "server", "", "the server's `URL` (default: RANKYARD_SERVER)")
+	flags.StringVar(&config.Token, "token", "", "an agent token (default: RANKYARD_TOKEN, which other users cannot see)")
+	flags.StringVar(&config.Name, "name", "", "the node's name (default: the host's)")
+	flags.StringVar(&config.Dir, "dir", "", "the `folder` for jobs and their state (default: nodes/NAME in RANKYARD_HOME)")
+	flags.IntVar(&config.Slots, "slots", 0, "the number of slots (default: the GPUs, or else the cores)")
+	flags.StringVar(&config.Advertise, "advertise", "", "the IP `address` where other nodes reach this one (default: the one that reaches the server)")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		if err := complete(&config); err != nil {
+			return err
+		}
+		return agents.Run(command.Context(), config)
+	}
+	return command
+}
+
+func complete(config *agents.Config) (err error) {
+	hostname, _ := os.Hostname()
+	config.Name = cmp.Or(config.Name, hostname)
+	config.Server = cmp.Or(config.Server, os.Getenv("RANKYARD_SERVER"))
+	config.Token = strings.TrimSpace(cmp.Or(config.Token, os.Getenv(environ.Token)))
+	if config.Server == "" || config.Token == "" {
+		return errors.New("an agent needs --server and --token; make the token with: rankyard tokens create NAME --agent")
+	}
+	if err := errors.Join(node.CheckName(config.Name), checkRange("slots", config.Slots, 0, maxSlots)); err != nil {
+		return err
+	}
+	if config.Advertise != "" {
+		address, err := netip.ParseAddr(config.Advertise)
+		if err != nil || address.IsUnspecified() {
+			return fmt.Errorf("--advertise must be one IP address of this machine, not %q", config.Advertise)
+		}
+		config.Advertise = address.Unmap().String()
+	}
+	if config.Server, err = target.CleanURL(config.Server); err != nil {
+		return err
+	}
+	config.Dir, err = stateDir(config.Dir, "nodes", config.Name)
+	return err
+}

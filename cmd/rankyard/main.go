@@ -1,0 +1,60 @@
+// Command rankyard is the server, the agent and the command line.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankyard/rankyard/internal/console"
+	"github.com/rankyard/rankyard/internal/version"
+)
+
+// errReported makes a command fail without a word more.
+var errReported = errors.New("the failure has been reported")
+
+func main() {
+	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, restoreSignals) // so that a second Ctrl-C ends the process at once
+	a := &app{Console: &console.Console{Out: os.Stdout, Err: os.Stderr}}
+	err := a.root().ExecuteContext(ctx)
+	switch {
+	case err == nil:
+	case errors.Is(err, context.Canceled):
+		os.Exit(128 + int(syscall.SIGINT))
+	case errors.Is(err, errReported):
+		os.Exit(1)
+	default:
+		a.Notify(err.Error())
+		os.Exit(1)
+	}
+}
+
+func (a *app) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:           "rankyard",
+		Short:         "Run distributed training on the machines you have",
+		Example:       "  rankyard run --nproc-per-node 4 train.py --epochs 10",
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().BoolVar(&a.forceLocal, "local", false, "use the local cluster, even if another is configured")
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("Jobs", a.runCommand(), a.jobsCommand(), a.showCommand(), a.logsCommand(), a.waitCommand(), a.cancelCommand(), a.dashboardCommand())
+	group("The local cluster", a.upCommand(), a.downCommand())
+	group("A real cluster", a.serverCommand(), a.agentCommand(), a.nodesCommand(), a.tokensCommand(), a.loginCommand(), a.logoutCommand())
+	root.AddCommand(runnerCommand())
+	return root
+}

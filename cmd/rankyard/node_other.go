@@ -1,0 +1,20 @@
+//go:build !linux
+
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+)
+
+func (*app) agentCommand() *cobra.Command { return onlyOnLinux("agent") }
+
+func runnerCommand() *cobra.Command { return onlyOnLinux("runner") }
+
+func onlyOnLinux(name string) *cobra.Command {
+	return &cobra.Command{
+		Use: name, Hidden: true, DisableFlagParsing: true,
+		RunE: func(*cobra.Command, []string) error { return errors.New("agents run only on Linux") },
+	}
+}

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankyard/rankyard/api/client"
+	"github.com/rankyard/rankyard/internal/localcluster"
+)
+
+func (a *app) waitCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "wait JOB",
+		Short: "Wait for a job to end, and exit 0 only if it succeeded",
+		Args:  takes(1, 1),
+		RunE: a.withJob(func(ctx context.Context, c cluster, j client.Job) error {
+			if !j.State.Ended() {
+				if err := a.followChanges(ctx, c, j.ID, a.outageNotice(c)); err != nil {
+					return err
+				}
+			}
+			return a.conclude(ctx, c, j.ID)
+		}),
+	}
+}
+
+// followChanges says why a job waits or restarts, and returns when it has ended.
+func (a *app) followChanges(ctx context.Context, c cluster, id string, interrupted func(error) error) error {
+	var failure string // told only if the job goes on; otherwise the verdict tells it
+	return client.Stream[client.Event]{
+		Open: func(ctx context.Context, lastID *int64) (*http.Response, error) {
+			return c.FollowEvents(ctx, &client.FollowEventsParams{Job: &id, After: new(int64(0)), LastEventID: lastID})
+		},
+		Message: func(event client.Event) bool {
+			switch event.Type {
+			case "attempt.ended":
+				failure = event.Message
+			case "job.queued", "attempt.preparing":
+				if failure != "" {
+					a.Notify(failure)
+				}
+				if event.Type == "job.queued" {
+					a.Notify("queued: " + event.Message)
+				} else if !strings.HasPrefix(event.Message, "attempt 0 ") {
+					a.Notify(event.Message)
+				}
+				failure = ""
+			case "job.succeeded", "job.stopped", "job.failed", "job.cancelled":
+				return false
+			}
+			return true
+		},
+		Interrupted: interrupted,
+	}.Follow(ctx)
+}
+
+// outageNotice returns a stream's Interrupted, which gives up only on a local cluster that was stopped.
+func (a *app) outageNotice(c cluster) func(error) error {
+	var last time.Time
+	return func(cause error) error {
+		if state, err := localcluster.Read(c.home); c.Local && err == nil && !state.Up {
+			return errLocalClusterDown
+		}
+		if time.Since(last) > 15*time.Second { // a new outage, not the next try
+			a.Notify(cause.Error() + "; the job is not affected, and this keeps trying")
+		}
+		last = time.Now()
+		return nil
+	}
+}
+
+// conclude reports how an ended job ended, in words and in the exit code.
+func (a *app) conclude(ctx context.Context, c cluster, id string) error {
+	j, err := persist(ctx, time.Minute, func() (client.Job, error) { return client.Decode[client.Job](c.GetJob(ctx, id)) })
+	if err != nil {
+		return err
+	}
+	a.Verdict(j)
+	if j.State != client.JobStateSucceeded && j.State != client.JobStateStopped {
+		return errReported
+	}
+	return nil
+}

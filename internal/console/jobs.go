@@ -1,0 +1,136 @@
+package console
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/rankyard/rankyard/api/client"
+	"github.com/rankyard/rankyard/internal/environ"
+	"github.com/rankyard/rankyard/internal/words"
+)
+
+// Jobs prints a table of jobs.
+func (c *Console) Jobs(jobs []client.JobSummary) {
+	rows := [][]string{{"ID", "NAME", "OWNER", "STATE", "SUBMITTED", "TIME", "REASON"}}
+	for _, j := range jobs {
+		reason := j.Reason
+		if j.State == client.JobStateSucceeded {
+			reason = ""
+		}
+		rows = append(rows, []string{
+			j.ID, j.Name, j.Owner, string(j.State), humanize.Time(j.CreatedAt), elapsed(j.StartedAt, j.EndedAt), shorten(reason, 120),
+		})
+	}
+	c.Table(rows)
+}
+
+// Job prints a job with its attempts, and the ranks and the failure of the last.
+func (c *Console) Job(j client.Job) {
+	rows := [][]string{{"Job", j.ID}, {"Name", j.Name}, {"Owner", j.Owner}, {"State", string(j.State)}}
+	if j.Reason != "" {
+		rows = append(rows, []string{"Reason", j.Reason})
+	}
+	if len(j.Labels) > 0 {
+		rows = append(rows, []string{"Labels", strings.Join(environ.Pairs(j.Labels), ", ")})
+	}
+	rows = append(rows, []string{"Submitted", j.CreatedAt.Local().Format(time.DateTime)}, []string{"Time", elapsed(j.StartedAt, j.EndedAt)})
+	for _, role := range j.Spec.Roles {
+		rows = append(rows, []string{"Role " + role.Name, fmt.Sprintf("%s x %s: %s", role.Nodes, role.RanksPerNode, strings.Join(role.Command, " "))})
+	}
+	for _, attempt := range j.Attempts {
+		outcome := string(attempt.Phase)
+		if attempt.Failure != nil {
+			outcome = culprit(*attempt.Failure)
+		}
+		rows = append(rows, []string{"Attempt " + strconv.Itoa(attempt.Number), outcome})
+	}
+	c.Table(rows)
+	if len(j.Attempts) == 0 {
+		return
+	}
+	last := j.Attempts[len(j.Attempts)-1]
+	fmt.Fprintln(c.Out)
+	c.ranks(last.Ranks)
+	if last.Failure != nil {
+		fmt.Fprintln(c.Out)
+		printFailure(c.Out, *last.Failure)
+	}
+}
+
+func (c *Console) ranks(ranks []client.Rank) {
+	rows := [][]string{{"ROLE", "RANK", "NODE", "STATE", "PID", "EXIT", "GPUS"}}
+	for _, r := range ranks {
+		rows = append(rows, []string{
+			r.Role, strconv.Itoa(r.Rank), r.Node, string(r.State), optional(r.PID), optional(r.ExitCode), strings.Join(r.GPUs, ","),
+		})
+	}
+	c.Table(rows)
+}
+
+// Verdict says on standard error how a job ended, and whose fault it was.
+func (c *Console) Verdict(j client.Job) {
+	notice := fmt.Sprintf("job %s %s", j.ID, j.State)
+	if j.State == client.JobStateCancelled {
+		notice = fmt.Sprintf("job %s was %s", j.ID, j.Reason)
+	}
+	if j.StartedAt != nil {
+		notice += " after " + elapsed(j.StartedAt, j.EndedAt)
+	}
+	if len(j.Attempts) > 1 {
+		notice += " and " + words.Count(len(j.Attempts)-1, "restart")
+	}
+	c.Notify(notice)
+	if j.State == client.JobStateFailed {
+		printFailure(c.Err, *j.Attempts[len(j.Attempts)-1].Failure)
+	}
+}
+
+func printFailure(w io.Writer, f client.Failure) {
+	fmt.Fprintln(w, "First failure:", printable(culprit(f)))
+	if f.Traceback == nil {
+		return
+	}
+	for line := range strings.SplitSeq(printable(*f.Traceback), "\n") {
+		fmt.Fprintln(w, "    "+line)
+	}
+}
+
+func culprit(f client.Failure) string {
+	if f.Role != nil && f.Rank != nil {
+		return fmt.Sprintf("rank %s/%d on %s: %s", *f.Role, *f.Rank, f.Node, f.Message)
+	}
+	return fmt.Sprintf("node %s: %s", f.Node, f.Message)
+}
+
+func elapsed(from, to *time.Time) string {
+	if from == nil {
+		return "-"
+	}
+	duration := time.Since(*from)
+	if to != nil {
+		duration = to.Sub(*from)
+	}
+	if duration < 10*time.Second {
+		return fmt.Sprintf("%.1fs", max(duration, 0).Seconds())
+	}
+	return duration.Round(time.Second).String()
+}
+
+func optional(number *int) string {
+	if number == nil {
+		return "-"
+	}
+	return strconv.Itoa(*number)
+}
+
+func shorten(text string, length int) string {
+	if runes := []rune(text); len(runes) > length {
+		return string(runes[:length-1]) + "…"
+	}
+	return text
+}

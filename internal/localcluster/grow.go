@@ -1,0 +1,69 @@
+package localcluster
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/node"
+	"github.com/rankyard/rankyard/internal/words"
+	"github.com/rankyard/rankyard/worker/schedule"
+)
+
+// MakeRoom starts what is not running. A cluster that it has started itself it also
+// enlarges until the job fits, since torchrun would have run the job.
+func (c *Cluster) MakeRoom(ctx context.Context, spec job.Spec, notify func(string)) error {
+	if !c.Up {
+		notify("starting a local cluster; stop it with: rankyard down")
+		c.Growable, c.Agents, c.Slots = true, 1, 0
+	}
+	tooFew := c.Growable && c.Agents < nodesNeeded(spec)
+	if tooFew {
+		c.Agents = nodesNeeded(spec)
+	}
+	if tooFew || !c.Whole() {
+		if err := c.Start(ctx, AnyPort); err != nil {
+			return err
+		}
+	}
+	if !c.Growable {
+		return nil
+	}
+	slots, err := c.slotsToFit(ctx, spec)
+	if err != nil || slots == 0 {
+		return err
+	}
+	c.Slots = max(c.Slots, slots)
+	notify(fmt.Sprintf("the local cluster grows to %s with %s each", words.Count(c.Agents, "agent"), words.Count(c.Slots, "slot")))
+	return c.Start(ctx, AnyPort)
+}
+
+// slotsToFit returns how many slots each agent needs, or 0 if they have enough.
+func (c *Cluster) slotsToFit(ctx context.Context, spec job.Spec) (int, error) {
+	needed, roomy := 0, 0
+	for number := range c.Agents {
+		n, err := c.node(ctx, c.agent(number))
+		if err != nil {
+			return 0, err
+		}
+		slots := schedule.Slots(spec, node.Node{Facts: node.Facts{Slots: n.Slots, CPUs: n.CPUs, GPUs: make([]node.GPU, len(n.GPUs))}})
+		// Cores can be shared with running jobs; a GPU's memory is better waited for.
+		if len(n.GPUs) == 0 {
+			slots += n.Slots - n.FreeSlots
+		}
+		if needed = max(needed, slots); slots <= n.Slots {
+			roomy++
+		}
+	}
+	if roomy >= nodesNeeded(spec) {
+		return 0, nil
+	}
+	return needed, nil
+}
+
+func nodesNeeded(spec job.Spec) (nodes int) {
+	for _, role := range spec.Roles {
+		nodes = max(nodes, role.Nodes.Min)
+	}
+	return nodes
+}
