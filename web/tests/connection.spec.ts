@@ -1,0 +1,53 @@
+import type { Page, Request } from "@playwright/test";
+import { expect, test } from "./support/fixtures";
+import { logLines, logStatus, region } from "./support/locators";
+
+const numbersUpTo = (last: number) => Array.from({ length: last }, (_, index) => String(index + 1));
+
+// A headless browser never hides a tab by itself.
+function setHidden(page: Page, hidden: boolean) {
+  return page.evaluate((value) => {
+    Object.defineProperty(document, "hidden", { value, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  }, hidden);
+}
+
+test("no line is lost or doubled when the server is killed", async ({ dashboard: page, cluster }) => {
+  const [outage, recovery] = [cluster.gate(), cluster.gate()];
+  const script = `seq 50; ${outage.wait}; seq 51 100; ${recovery.wait}; seq 101 150`;
+  await page.goto(`/jobs/${await cluster.run("survivor", script)}`);
+  await expect(logLines(page)).toHaveText(numbersUpTo(50));
+
+  cluster.killServer();
+  await expect(page.getByRole("alert")).toContainText("Connection lost");
+  await outage.open();
+  await cluster.up();
+  await expect(logLines(page)).toHaveText(numbersUpTo(100));
+  await expect(page.getByRole("alert")).toHaveCount(0);
+
+  await recovery.open();
+  await expect(region(page, "Verdict")).toContainText("succeeded");
+  await expect(logStatus(page)).toHaveText("End of the log");
+  await expect(logLines(page)).toHaveText(numbersUpTo(150));
+});
+
+test("a hidden tab gives up its streams, and catches up when shown", async ({ dashboard: page, cluster }) => {
+  const streams = new Set<Request>();
+  page.on("request", (request) => /\/(events|stream)\?/.test(request.url()) && streams.add(request));
+  page.on("requestfailed", (request) => streams.delete(request));
+
+  const gate = cluster.gate();
+  const id = await cluster.run("background", `seq 3; ${gate.wait}; seq 4 6`);
+  await page.goto(`/jobs/${id}`);
+  await expect(logLines(page)).toHaveText(numbersUpTo(3));
+  expect(streams.size).toBe(2);
+
+  await setHidden(page, true);
+  await expect.poll(() => streams.size).toBe(0);
+  await gate.open();
+  await cluster.rankyard("wait", id);
+
+  await setHidden(page, false);
+  await expect(region(page, "Verdict")).toContainText("succeeded");
+  await expect(logLines(page)).toHaveText(numbersUpTo(6));
+});

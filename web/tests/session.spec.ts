@@ -1,0 +1,52 @@
+import type { Page } from "@playwright/test";
+import { expect, test } from "./support/fixtures";
+
+const heading = (page: Page) => page.getByRole("heading", { level: 1 });
+
+async function signIn(page: Page, token: string) {
+  await page.getByLabel("Token").fill(token);
+  await page.keyboard.press("Enter");
+}
+
+test("only a user's token signs in, and signing out lasts", async ({ page, cluster }) => {
+  await page.goto("/nodes");
+  await signIn(page, "wrong");
+  await expect(page.getByRole("alert")).toContainText("unknown or has been revoked");
+  await signIn(page, await cluster.createToken("machines", "--agent"));
+  await expect(page.getByRole("alert")).toContainText("agent's token");
+
+  const token = await cluster.createToken("ada");
+  await signIn(page, ` ${token} `);
+  await expect(heading(page)).toHaveText("Nodes");
+  await expect(page.getByRole("banner")).toContainText("ada");
+  expect(JSON.stringify(await page.context().storageState())).not.toContain(token);
+
+  await page.getByRole("button", { name: "Sign out" }).click();
+  await expect(heading(page)).toHaveText("Sign in");
+  await page.reload();
+  await expect(heading(page)).toHaveText("Sign in");
+});
+
+test("a link signs in once", async ({ page, otherBrowser, cluster }) => {
+  const id = await cluster.run("linked", "true");
+  const link = await cluster.rankyard("dashboard", id);
+  await page.goto(link);
+  await expect(heading(page)).toHaveText("linked");
+
+  await otherBrowser.goto(link);
+  await expect(otherBrowser.getByRole("alert")).toContainText("has been used or has expired");
+  await expect(otherBrowser).toHaveURL(`${cluster.url}/jobs/${id}`);
+
+  await page.goto(link);
+  await expect(heading(page)).toHaveText("linked");
+  await expect(page.getByRole("alert")).toHaveCount(0);
+});
+
+test("a revoked token returns to sign-in", async ({ page, cluster }) => {
+  await page.goto("/");
+  await signIn(page, await cluster.createToken("leaver"));
+  await expect(heading(page)).toHaveText("Jobs");
+  await cluster.rankyard("tokens", "revoke", "leaver");
+  await cluster.run("causes-an-event", "true");
+  await expect(heading(page)).toHaveText("Sign in");
+});
