@@ -21,6 +21,7 @@ export function Attempts({ job }: { job: Job }) {
         </span>
         {job.attempts.length > 1 && (
           <div class="segments">
+            <span>Attempts</span>
             {job.attempts.map(({ number }) => (
               <button
                 key={number}

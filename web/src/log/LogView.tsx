@@ -22,7 +22,14 @@ export function LogView({ jobId, sources, filter }: { jobId: string; sources: So
   const scroller = useRef<HTMLElement>(null);
 
   useLayoutEffect(() => {
-    if (!paused) scroller.current?.scrollTo(0, scroller.current.scrollHeight);
+    const element = scroller.current;
+    if (paused || !element) return;
+    const follow = () => element.scrollTo(0, element.scrollHeight);
+    follow();
+    // Lines wrap anew at another width.
+    const resizes = new ResizeObserver(follow);
+    resizes.observe(element);
+    return () => resizes.disconnect();
   });
 
   function pauseUnlessAtBottom({ scrollHeight, scrollTop, clientHeight }: HTMLElement) {

@@ -6,7 +6,8 @@ import { LogBuffer, type ShownLine } from "./LogBuffer";
 
 // More than the buffer keeps, because every redraw of a progress bar counts as a line here.
 const TAIL = 5000;
-const DRAW_PAUSE_MS = 150;
+// A flood replaces every line at each draw, and the page must stay responsive in between.
+const DRAW_PAUSE_MS = 400;
 
 export interface LogFilter {
   attempt?: number;
@@ -30,10 +31,12 @@ export function useLog(id: string, { attempt, role, rank }: LogFilter): Log {
     let startedMidway = false;
     let active = true;
 
-    const draw = coalesce(() => {
+    function draw() {
       if (active)
         setLog({ status, lines: buffer.lines(), hasOlderLines: startedMidway || buffer.overflowed });
-    }, DRAW_PAUSE_MS);
+    }
+
+    const drawSoon = coalesce(draw, DRAW_PAUSE_MS);
 
     function setStatus(next: Log["status"]) {
       status = next;
@@ -66,7 +69,7 @@ export function useLog(id: string, { attempt, role, rank }: LogFilter): Log {
           setStatus("ended");
         } else if (!event) {
           buffer.add(JSON.parse(data));
-          draw();
+          drawSoon();
         }
       },
     });
