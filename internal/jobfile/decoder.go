@@ -86,10 +86,13 @@ func suggest(key string, valid, roleKeys keys) string {
 
 // nearest measures edits against length, or else the shortest key would be near to everything.
 func nearest(key string, valid keys) (best string, distance float64) {
-	distance = 2
+	key, distance = strings.ToLower(key), 2
 	for _, candidate := range slices.Sorted(maps.Keys(valid)) {
-		edits := levenshtein.ComputeDistance(strings.ToLower(key), candidate)
-		if relative := float64(edits) / float64(len(key)+len(candidate)); relative < distance {
+		relative := float64(levenshtein.ComputeDistance(key, candidate)) / float64(len(key)+len(candidate))
+		if strings.HasPrefix(key, candidate) || strings.HasPrefix(candidate, key) {
+			relative /= 2 // "environment" means "env"
+		}
+		if relative < distance {
 			best, distance = candidate, relative
 		}
 	}

@@ -30,7 +30,7 @@ const (
 // Facts is what an agent says about its machine when it connects.
 type Facts struct {
 	Address   string   `json:"address"`   // where other nodes reach it
-	Addresses []string `json:"addresses"` // all that its connections may come from
+	Addresses []string `json:"addresses,omitempty"` // all that its connections may come from
 	Slots     int      `json:"slots"`
 	CPUs      int      `json:"cpus"`
 	GPUs      []GPU    `json:"gpus,omitempty"`

@@ -1,0 +1,59 @@
+# Everything that these targets install goes into .tools, apart from system packages.
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+TOOLS := $(CURDIR)/.tools
+export PATH := $(CURDIR)/bin:$(TOOLS)/bin:$(TOOLS)/env/bin:$(PATH)
+export GOTOOLCHAIN := auto
+
+.NOTPARALLEL:
+.PHONY: demo test build generate bench lint check-generated test-go test-web demo-tools test-tools
+
+demo: demo-tools build
+	rankyard up --agents 2
+	rankyard --local run --name digits --nnodes 2 examples/digits/train.py
+	@echo; echo "Open the job in the dashboard:"; echo
+	@echo "    $$(rankyard --local dashboard digits)"; echo
+	@echo "The cluster is still running. Stop it with: bin/rankyard down"
+
+test: lint check-generated test-go test-web
+
+build:
+	tools/install go
+	CGO_ENABLED=0 go build -o bin/rankyard ./cmd/rankyard
+
+generate: test-tools
+	go generate ./...
+	cd web && npm run --silent generate && npm run --silent build
+
+bench: demo-tools build
+	python bench/launch.py
+
+lint: test-tools
+	go mod tidy -diff
+	golangci-lint run
+	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/rankyard
+	GOOS=linux GOARCH=arm64 go build -o /dev/null ./cmd/rankyard
+	ruff check
+	ruff format --check
+	mypy
+	cd web && npm run --silent typecheck && npm run --silent lint
+
+GENERATED = find api web/src web/dist -type f \( -name '*.gen.*' -o -path 'web/dist/*' \) | sort | xargs cksum
+
+check-generated: test-tools
+	before=$$($(GENERATED)); $(MAKE) --no-print-directory generate; \
+	diff <(echo "$$before") <($(GENERATED)) || { echo "Generated files were stale; commit the new ones."; exit 1; }
+
+# The end-to-end tests run on their own, since they keep every core busy.
+test-go: test-tools
+	go test -race -count=1 $$(go list ./... | grep -v /e2e)
+	OLD_TORCH_PYTHON=$(wildcard $(TOOLS)/old-torch/bin/python) go test -count=1 -timeout 15m ./e2e
+
+test-web: test-tools build
+	cd web && npm test
+
+demo-tools:
+	tools/install demo
+
+test-tools:
+	tools/install test
