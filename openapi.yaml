@@ -560,7 +560,7 @@ components:
       type: object
       required: [id, attempt, role, rank, stream, at, text]
       properties:
-        id: {type: integer, format: int64, description: Counts the job's lines from 1.}
+        id: {type: integer, format: int64, description: Rises within the job.}
         attempt: {type: integer}
         role: {type: string}
         rank: {type: integer}

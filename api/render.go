@@ -12,16 +12,30 @@ import (
 func renderSummary(j job.Job) openapi.JobSummary {
 	summary := openapi.JobSummary{
 		ID: j.ID, Name: j.Spec.Name, Owner: j.Owner, Labels: j.Spec.Labels, Priority: j.Spec.Priority,
-		State: openapi.JobState(j.State), Reason: j.Reason,
+		State: openapi.JobState(j.State), Reason: reason(j),
 		CreatedAt: j.CreatedAt, StartedAt: j.StartedAt, EndedAt: j.EndedAt,
 	}
 	if summary.Labels == nil {
 		summary.Labels = openapi.Strings{}
 	}
-	if j.CancelledBy != "" && !j.State.Ended() {
-		summary.Reason = fmt.Sprintf("being cancelled by %s; its processes have %s to exit", j.CancelledBy, j.Spec.Grace)
-	}
 	return summary
+}
+
+// reason adds the short waits that are not worth a commit to those that are stored.
+func reason(j job.Job) string {
+	attempt := cmp.Or(j.Latest(), &job.Attempt{})
+	switch {
+	case j.State.Ended():
+	case attempt.Phase == job.PhaseEnded && j.Reason == "":
+		return "its processes have ended, and the rest of its log is being stored"
+	case j.CancelledBy != "":
+		return fmt.Sprintf("being cancelled by %s; its processes have %s to exit", j.CancelledBy, j.Spec.Grace)
+	case attempt.Phase == job.PhaseStopping && attempt.Failure != nil:
+		return fmt.Sprintf("stopping the other ranks, which have %s to exit, after a failure of %s", j.Spec.Grace, attempt.Failure)
+	case attempt.Phase == job.PhaseStopping:
+		return fmt.Sprintf("its ranks have finished; the processes that they left have %s to exit", j.Spec.Grace)
+	}
+	return j.Reason
 }
 
 func renderJob(j job.Job) openapi.Job {

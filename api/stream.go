@@ -52,7 +52,7 @@ func (s *server) stream(ctx context.Context, topic store.Topic, after int64, tur
 		for {
 			switch state, err := turn(events); {
 			case err != nil:
-				return nil //nolint:nilerr // the status line has been sent
+				return nil // the status line has been sent
 			case state == behind:
 				continue
 			case state == finished:
@@ -61,7 +61,7 @@ func (s *server) stream(ctx context.Context, topic store.Topic, after int64, tur
 			}
 			fmt.Fprint(w, ":\n\n")
 			if controller.Flush() != nil || !changed.Wait(ctx, streamPollInterval) {
-				return nil //nolint:nilerr // the client has gone
+				return nil // the client has gone
 			}
 		}
 	}

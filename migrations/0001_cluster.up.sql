@@ -91,7 +91,7 @@ CREATE TABLE placements (
     report_sequence bigint NOT NULL DEFAULT 0,
     loss            json, -- the failure, if the node fell silent before it had finished
     log_offset      bigint NOT NULL DEFAULT 0,
-    ended           boolean NOT NULL DEFAULT false, -- no process is left, so the slots are free
+    ended           boolean NOT NULL DEFAULT false, -- no process is left
     logs_stored     boolean NOT NULL DEFAULT false,
     retired         boolean NOT NULL DEFAULT false, -- the job has ended, or has a later attempt
     desired         boolean GENERATED ALWAYS AS (NOT (ended AND logs_stored AND retired)) STORED,
@@ -120,6 +120,7 @@ CREATE TABLE log_lines (
     PRIMARY KEY (job_id, id)
 );
 CREATE INDEX log_lines_by_rank ON log_lines (job_id, rank, id);
+CREATE INDEX log_lines_partial ON log_lines (job_id) WHERE partial;
 
 CREATE TABLE events (
     id      bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

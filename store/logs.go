@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -16,7 +18,7 @@ const maxLogReadBytes = 1 << 20
 
 // LogLine is a stored line.
 type LogLine struct {
-	ID      int64 // counts the job's lines from 1, in commit order
+	ID      int64 // rises within the job, in commit order
 	Attempt int
 	job.LogLine
 }
@@ -71,6 +73,34 @@ func (c *change) insertLines(ctx context.Context, batch wire.Logs) error {
 			string(line.Stream), line.At, words.Storable(line.Text), line.Partial,
 		}, nil
 	}))
+	if err != nil {
+		return err
+	}
+	return c.dropReplacedLines(ctx, batch, firstID)
+}
+
+// dropReplacedLines keeps only the latest look of a progress bar.
+func (c *change) dropReplacedLines(ctx context.Context, batch wire.Logs, firstID int64) error {
+	type source struct {
+		Role   string     `json:"role"`
+		Rank   int        `json:"rank"`
+		Stream job.Stream `json:"stream"`
+	}
+	type latest struct {
+		source
+		ID int64 `json:"id"`
+	}
+	bySource := map[source]latest{}
+	for i, line := range batch.Lines {
+		from := source{line.Role, line.Rank, line.Stream}
+		bySource[from] = latest{from, firstID + int64(i)}
+	}
+	_, err := c.Exec(ctx, `
+		WITH unfinished AS MATERIALIZED (SELECT id, role, rank, stream FROM log_lines WHERE job_id = $1 AND partial AND attempt = $2)
+		DELETE FROM log_lines WHERE job_id = $1 AND id = ANY(ARRAY(
+			SELECT unfinished.id FROM unfinished
+			JOIN json_to_recordset($3) AS latest (role text, rank integer, stream text, id bigint) USING (role, rank, stream)
+			WHERE unfinished.id < latest.id))`, batch.Job, batch.Attempt, slices.Collect(maps.Values(bySource)))
 	return err
 }
 

@@ -18,6 +18,10 @@ const nodeState = `CASE WHEN n.lost THEN 'lost'
 	WHEN n.connection IS NOT NULL AND n.last_seen_at > now() - interval '10 seconds' THEN 'ready'
 	ELSE 'disconnected' END`
 
+// Slots are held while any process is left, and until the whole attempt has ended:
+// a restart would otherwise lose the first node that it leaves to the queue.
+const holdsSlots = `(NOT p.ended OR a.phase <> 'ended' AND p.loss IS NULL)`
+
 // NodeFilter selects nodes. Its zero fields select all.
 type NodeFilter struct {
 	State node.State
@@ -36,8 +40,9 @@ func listNodes(ctx context.Context, db database, f NodeFilter) ([]node.Node, err
 		return n, err
 	}, `
 		SELECT name, `+nodeState+`, facts, connected_at, last_seen_at, (
-			SELECT json_agg(json_build_object('job', job_id, 'slots', slots, 'gpus', gpus, 'stale', loss IS NOT NULL) ORDER BY job_id)
-			FROM placements WHERE node = n.name AND desired AND NOT ended)
+			SELECT json_agg(json_build_object('job', p.job_id, 'slots', slots, 'gpus', gpus, 'stale', loss IS NOT NULL) ORDER BY p.job_id)
+			FROM placements p JOIN attempts a ON a.job_id = p.job_id AND a.number = p.attempt
+			WHERE node = n.name AND desired AND `+holdsSlots+`)
 		FROM nodes n WHERE ($1 = '' OR `+nodeState+` = $1) AND name > $2 ORDER BY name LIMIT nullif($3, 0)`,
 		f.State, f.After, f.Limit)
 }

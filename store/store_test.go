@@ -88,6 +88,16 @@ func (f fixture) appendLogs(from, to int64, last bool, texts ...string) wire.Sto
 	return stored
 }
 
+func (f fixture) log() (texts []string) {
+	lines, more, err := f.Logs(f.ctx, store.LogFilter{Job: f.key.Job}, 0, 100)
+	require.NoError(f.t, err)
+	require.False(f.t, more)
+	for _, line := range lines {
+		texts = append(texts, fmt.Sprint(line.ID, " ", line.Text))
+	}
+	return texts
+}
+
 func TestAStepFromAStaleJobIsRefused(t *testing.T) {
 	withPlacedJob(t, func(f fixture) {
 		before := f.job()
@@ -111,6 +121,12 @@ func TestReportsNeverGoBackwards(t *testing.T) {
 		assert.Equal(t, 1, f.node().FreeSlots())
 		assert.Equal(t, job.StageEnded, f.report("a", 1, job.StageEnded), "an agent that speaks for a dead runner may count lower")
 		assert.Equal(t, job.StageEnded, f.report("a", 3, job.StageStarted))
+
+		assert.Equal(t, 1, f.node().FreeSlots(), "other nodes may still be stopping")
+		ended := f.job()
+		ended.Latest().Phase = job.PhaseEnded
+		_, err := f.Advance(f.ctx, f.job(), ended)
+		require.NoError(t, err)
 		assert.Equal(t, 4, f.node().FreeSlots())
 	})
 }
@@ -122,14 +138,21 @@ func TestLogsAreStoredExactlyOnce(t *testing.T) {
 		assert.EqualValues(t, 10, f.appendLogs(20, 30, false, "four").Offset, "and so is a gap")
 		assert.True(t, f.appendLogs(10, 20, true, "three\x00").Complete)
 		assert.True(t, f.appendLogs(20, 30, false, "too late").Complete)
-		lines, more, err := f.Logs(f.ctx, store.LogFilter{Job: f.key.Job}, 0, 10)
-		require.NoError(t, err)
-		assert.False(t, more)
-		var got []string
-		for _, line := range lines {
-			got = append(got, fmt.Sprint(line.ID, " ", line.Text))
+		assert.Equal(t, []string{"1 one", "2 two", "3 three\uFFFD"}, f.log())
+	})
+}
+
+func TestOnlyTheLatestLookOfAProgressBarIsKept(t *testing.T) {
+	withPlacedJob(t, func(f fixture) {
+		bar := func(rank int, text string) job.LogLine { return job.LogLine{Rank: rank, Text: text, Partial: true} }
+		for i, lines := range [][]job.LogLine{
+			{bar(0, "1%"), bar(1, "2%"), bar(0, "3%")},
+			{{Rank: 0, Text: "100%"}, {Rank: 1, Stream: job.Stdout, Text: "another stream"}, bar(0, "again")},
+		} {
+			_, err := f.AppendLogs(f.ctx, "a", wire.Logs{Key: f.key, From: int64(i), To: int64(i + 1), Lines: lines})
+			require.NoError(t, err)
 		}
-		assert.Equal(t, []string{"1 one", "2 two", "3 three\uFFFD"}, got)
+		assert.Equal(t, []string{"2 2%", "4 100%", "5 another stream", "6 again"}, f.log())
 	})
 }
 

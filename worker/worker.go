@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/rankyard/rankyard/internal/job"
@@ -62,29 +63,40 @@ func (w Worker) pass(ctx context.Context, leader *store.Leader, watch *lifecycle
 	if err != nil {
 		return err
 	}
-	for _, n := range watch.Lost(cluster.Nodes, cluster.Now, w.NodeTimeout) {
-		w.Log.Warn("node is lost", "node", n.Name)
-		if err := leader.LoseNode(ctx, n, w.NodeTimeout); err != nil {
-			return err
-		}
+	changed, err := w.advance(ctx, leader, cluster, watch)
+	if changed && err == nil {
+		cluster, err = leader.Cluster(ctx) // slots may have been freed, or nodes lost
 	}
-	var waiting []job.Job
-	for _, j := range cluster.Jobs {
-		for next, changed := lifecycle.Next(j); changed; next, changed = lifecycle.Next(j) {
-			if j, err = leader.Advance(ctx, j, next); err != nil {
-				return err
-			}
-		}
-		if lifecycle.WantsAttempt(j) {
-			waiting = append(waiting, j)
-		}
+	if err != nil {
+		return err
 	}
+	waiting := slices.DeleteFunc(cluster.Jobs, func(j job.Job) bool { return !lifecycle.WantsAttempt(j) })
 	for _, decision := range schedule.Plan(waiting, cluster.Nodes) {
 		if err := carryOut(ctx, leader, decision); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// advance gives up silent nodes, and takes each job as far as it can go.
+func (w Worker) advance(ctx context.Context, leader *store.Leader, cluster store.Cluster, watch *lifecycle.Watch) (changed bool, err error) {
+	for _, n := range watch.Lost(cluster.Nodes, cluster.Now, w.NodeTimeout) {
+		w.Log.Warn("node is lost", "node", n.Name)
+		if err := leader.LoseNode(ctx, n, w.NodeTimeout); err != nil {
+			return false, err
+		}
+		changed = true
+	}
+	for _, j := range cluster.Jobs {
+		for next, steps := lifecycle.Next(j); steps; next, steps = lifecycle.Next(j) {
+			if j, err = leader.Advance(ctx, j, next); err != nil {
+				return false, err
+			}
+			changed = true
+		}
+	}
+	return changed, nil
 }
 
 func carryOut(ctx context.Context, leader *store.Leader, decision schedule.Decision) error {

@@ -230,8 +230,8 @@ type Event struct {
 	Message string    `json:"message"`
 	Node    *string   `json:"node,omitempty"`
 
-	// Type `job.` and a job's state, `job.cancelling`, `attempt.` and an attempt's phase,
-	// `ranks.changed`, or `node.` and a node's state.
+	// Type `job.submitted`, `job.cancelling`, `job.` and a job's state, `attempt.` and an
+	// attempt's phase, `ranks.changed`, or `node.` and a node's state.
 	//
 	//
 	// Example: job.running
@@ -323,7 +323,7 @@ type LogLine struct {
 	At      time.Time `json:"at"`
 	Attempt int       `json:"attempt"`
 
-	// ID Counts the job's lines from 1.
+	// ID Rises within the job.
 	ID int64 `json:"id"`
 
 	// Partial An unfinished line, such as a progress bar. The next line of the same rank and stream replaces it.

@@ -19,15 +19,15 @@ func chooseAccount(dataDir string) (account, error) {
 	if os.Geteuid() != 0 {
 		return account{os.Geteuid(), os.Getegid()}, nil
 	}
-	info, statErr := os.Stat(dataDir)
-	if statErr == nil {
-		if uid, gid := ownerOf(info); uid != 0 {
-			return account{uid, gid}, nil
-		}
-	}
 	chosen := unprivileged()
-	if statErr != nil {
+	info, err := os.Stat(dataDir)
+	if errors.Is(err, fs.ErrNotExist) {
 		return chosen, nil
+	} else if err != nil {
+		return chosen, err
+	}
+	if uid, gid := ownerOf(info); uid != 0 {
+		return account{uid, gid}, nil
 	}
 	// Root owns the data after copying it or restoring a back-up.
 	return chosen, filepath.WalkDir(dataDir, func(path string, _ fs.DirEntry, err error) error {

@@ -90,10 +90,10 @@ func failureOf(rank job.Rank) job.Failure {
 		Kind: job.FailureExit, Role: rank.Role, Rank: &rank.Rank, Traceback: exit.Traceback,
 		Message: fmt.Sprintf("exited with code %d", exit.Code), At: exit.At,
 	}
-	if exit.Signal != "" && !exit.Stopped {
-		failure.Kind, failure.Message = job.FailureSignal, "killed by "+exit.Signal
-	} else if exit.Exception != "" {
+	if exit.Exception != "" {
 		failure.Message, failure.At = exit.Exception, exit.RaisedAt
+	} else if exit.Signal != "" {
+		failure.Kind, failure.Message = job.FailureSignal, "killed by "+exit.Signal
 	}
 	return failure
 }

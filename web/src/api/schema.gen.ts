@@ -573,7 +573,7 @@ export interface components {
         LogLine: {
             /**
              * Format: int64
-             * @description Counts the job's lines from 1.
+             * @description Rises within the job.
              */
             id: number;
             attempt: number;
