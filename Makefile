@@ -18,7 +18,7 @@ demo: demo-tools build
 test: lint check-generated test-go test-web
 
 build:
-	tools/install go
+	@tools/install go
 	CGO_ENABLED=0 go build -o bin/rankyard ./cmd/rankyard
 
 generate: test-tools
@@ -53,7 +53,7 @@ test-web: test-tools build
 	cd web && npm test
 
 demo-tools:
-	tools/install demo
+	@tools/install demo
 
 test-tools:
-	tools/install test
+	@tools/install test

@@ -32,23 +32,21 @@ func newBackOff() *backoff.ExponentialBackOff {
 
 func (a *agent) stayConnected(ctx context.Context) error {
 	pauses, lastComplaint := newBackOff(), ""
-	for {
+	for ctx.Err() == nil {
 		err := a.connect(ctx, func() {
 			pauses.Reset()
 			lastComplaint = ""
 		})
-		if ctx.Err() != nil {
-			return nil
-		}
 		if errors.Is(err, errRefused) {
 			return err
 		}
-		if err.Error() != lastComplaint {
+		if ctx.Err() == nil && err.Error() != lastComplaint {
 			lastComplaint = err.Error()
 			a.Log.Warn("no connection to the server; jobs keep running, and the agent keeps trying", "error", err)
 		}
 		wake.Sleep(ctx, pauses.NextBackOff())
 	}
+	return nil
 }
 
 // connect serves one connection. Nothing is carried over from the last: the server

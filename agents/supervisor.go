@@ -241,7 +241,8 @@ func (s *supervisor) release(ctx context.Context) {
 	if s.runner != nil {
 		s.runner.send(wire.ToRunner{Release: true})
 		_ = s.runner.socket.SetReadDeadline(time.Now().Add(leavingTakes))
-		for range s.runner.messages { //nolint:revive // only its end matters
+		for range s.runner.messages {
+			continue // only its end matters
 		}
 		s.runner = nil
 	}

@@ -257,9 +257,9 @@ func (u user) awaitJob(reference, what string, condition func(client.Job) bool) 
 	return j
 }
 
-func (u user) awaitState(reference string, state client.JobState) client.Job {
+func (u user) awaitRunning(reference string) client.Job {
 	u.t.Helper()
-	return u.awaitJob(reference, "a job to be "+string(state), func(j client.Job) bool { return j.State == state })
+	return u.awaitJob(reference, "a job to run", func(j client.Job) bool { return j.State == client.JobStateRunning })
 }
 
 func sortedLines(text string) []string {

@@ -68,7 +68,7 @@ func TestUpSaysWhyItCannot(t *testing.T) {
 func TestTheQueueGoesByPriorityThenAge(t *testing.T) {
 	u := newUser(t, nil)
 	u.up("--slots", "1")
-	u.awaitState(u.submit("", "await go"), client.JobStateRunning)
+	u.awaitRunning(u.submit("", "await go"))
 	u.submit("--name twin", "echo old >> order")
 	doomed := u.submit("--name twin", "echo cancelled >> order")
 	young := u.start(shell("--label kind=young", "echo young >> order")...)
@@ -120,7 +120,7 @@ func TestGPUsAreHandedOut(t *testing.T) {
 	const show = `echo "$LOCAL_RANK:${CUDA_VISIBLE_DEVICES-unset}"`
 	assert.Equal(t, "0:0,1,2,3", sortedLines(u.ok(shell("--nproc-per-node gpu", show)...))[0])
 
-	u.awaitState(u.submit("", "await never"), client.JobStateRunning)
+	u.awaitRunning(u.submit("", "await never"))
 	assert.Equal(t, []string{"0:1,2", "1:1,2"}, sortedLines(u.ok(shell("--nproc-per-node 2", show)...)))
 	assert.Equal(t, []string{"0:1", "0:2"}, sortedLines(u.ok(shell("--nproc-per-node 2 --virtual-local-rank", show)...)))
 	assert.Equal(t, []string{"a 1,2,3", "b 2,3,1"}, sortedLines(u.ok("run", "-f", "job.yaml")))

@@ -45,7 +45,7 @@ raise RuntimeError("after the flood")
 	cluster := u.up("--node-timeout", "1h")
 	run := u.start("run", "flood.py")
 	run.awaitOutput("(flood)")
-	rank := *u.awaitState("flood", client.JobStateRunning).Attempts[0].Ranks[0].PID
+	rank := *u.awaitRunning("flood").Attempts[0].Ranks[0].PID
 	runner := statusNumber(t, rank, "PPid")
 
 	thaw := freeze(t, cluster.AgentPIDs[0]) // nothing takes the log away while it is written

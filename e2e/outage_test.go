@@ -41,7 +41,7 @@ func TestRanksOutliveServerPostgresAndAgents(t *testing.T) {
 	cluster := u.up("--agents", "2")
 	run := u.start("run", "--nnodes", "2", "count.py")
 	run.awaitOutput("1 10\n")
-	before := u.awaitState("count", client.JobStateRunning).Attempts[0].Ranks
+	before := u.awaitRunning("count").Attempts[0].Ranks
 	printMore := func() { u.awaitFile("printed0", strings.Count(u.awaitFile("printed0", 0), "\n")+100) }
 
 	for _, victims := range []func() []int{
@@ -82,7 +82,7 @@ func TestASilentNodeIsLostAndKillsItsStaleRanksWhenItReturns(t *testing.T) {
 	id := u.submit("--nnodes 2 --max-restarts 1 --grace 1h", `
 		[ $RANKYARD_NODE = local-1 ] && trap '' TERM; echo "$RANKYARD_ATTEMPT on $RANKYARD_NODE"; echo $$ >> pids; await finish`)
 	u.awaitPIDs("pids", 2)
-	stale := *u.awaitState(id, client.JobStateRunning).Attempts[0].Ranks[1].PID
+	stale := *u.awaitRunning(id).Attempts[0].Ranks[1].PID
 	thaw := freeze(t, cluster.AgentPIDs[1])
 	u.awaitPIDs("pids", 4)
 
@@ -109,7 +109,7 @@ func TestSilenceIsNotCountedWhileTheServerIsDown(t *testing.T) {
 	u := newUser(t, nil)
 	cluster := u.up("--node-timeout", nodeTimeout.String())
 	id := u.submit("", "await finish")
-	u.awaitState(id, client.JobStateRunning)
+	u.awaitRunning(id)
 	kill(t, cluster.ServerPID, cluster.AgentPIDs[0])
 	time.Sleep(nodeTimeout + time.Second) // the passing of this time is what is being tested
 	u.up()

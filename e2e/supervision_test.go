@@ -52,6 +52,25 @@ func TestRanksThatExit0WhenStoppedAreNoSuccess(t *testing.T) {
 	assert.Contains(t, u.fails(shell("--name crash", "kill -SEGV $$")...), "killed by SIGSEGV")
 	crash := u.job("crash").Attempts[0]
 	assert.Equal(t, []any{client.FailureKindSignal, -11}, []any{crash.Failure.Kind, *crash.Ranks[0].ExitCode})
+
+	u.write(map[string]string{"teardown.py": "import atexit, os\natexit.register(os.abort)\nraise OSError('the cause')"})
+	assert.Contains(t, u.fails("run", "teardown.py"), "First failure: rank default/0 on local-0: OSError: the cause\n")
+}
+
+func TestARestartKeepsItsSlotsFromTheQueue(t *testing.T) {
+	u := newUser(t, nil)
+	u.up("--agents", "2", "--slots", "1")
+	id := u.submit("--nnodes 2 --max-restarts 1 --grace 1h", `
+		[ $RANKYARD_ATTEMPT = 1 ] && exec echo restarted >> order
+		trap '' TERM; echo $$ >> pids; await fail$RANK; exit 1`)
+	u.awaitPIDs("pids", 2)
+	waiting := u.submit("--priority 9", "echo waiting >> order")
+	u.signal("fail0")
+	j := u.awaitJob(id, "one node to be empty", func(j client.Job) bool { return j.Attempts[0].Failure != nil })
+	assert.Contains(t, j.Reason, "stopping the other ranks")
+	u.signal("fail1")
+	u.ok("wait", waiting)
+	assert.Equal(t, "restarted\nrestarted\nwaiting\n", u.awaitFile("order", 3))
 }
 
 func TestCancellingEndsTheWholeTreeAndNothingElse(t *testing.T) {

@@ -44,8 +44,8 @@ func (c *Console) Notify(notice string) {
 func (c *Console) redraw(overlay []string) {
 	const eraseUpwards, wrappingOff, wrappingOn = "\x1b[A\r\x1b[K", "\x1b[?7l", "\x1b[?7h"
 	text := strings.Repeat(eraseUpwards, len(c.overlay))
-	for _, line := range overlay {
-		text += wrappingOff + line + wrappingOn + "\n"
+	if len(overlay) > 0 {
+		text += wrappingOff + strings.Join(overlay, "\n") + wrappingOn + "\n"
 	}
 	if c.overlay = overlay; text != "" {
 		fmt.Fprint(c.Err, text)

@@ -15,7 +15,7 @@ import (
 func (c *Cluster) MakeRoom(ctx context.Context, spec job.Spec, notify func(string)) error {
 	if !c.Up {
 		notify("starting a local cluster; stop it with: rankyard down")
-		c.Growable, c.Agents, c.Slots = true, 1, 0
+		c.Growable = true
 	}
 	tooFew := c.Growable && c.Agents < nodesNeeded(spec)
 	if tooFew {

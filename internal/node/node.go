@@ -29,7 +29,7 @@ const (
 
 // Facts is what an agent says about its machine when it connects.
 type Facts struct {
-	Address   string   `json:"address"`   // where other nodes reach it
+	Address   string   `json:"address"`             // where other nodes reach it
 	Addresses []string `json:"addresses,omitempty"` // all that its connections may come from
 	Slots     int      `json:"slots"`
 	CPUs      int      `json:"cpus"`

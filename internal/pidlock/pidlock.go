@@ -15,14 +15,6 @@ import (
 	"github.com/rankyard/rankyard/internal/wake"
 )
 
-// HeldError says which process has the folder.
-type HeldError struct {
-	Folder string
-	PID    int
-}
-
-func (e *HeldError) Error() string { return fmt.Sprintf("%s is in use by process %d", e.Folder, e.PID) }
-
 func lockPath(folder string) string { return filepath.Join(folder, "lock") }
 
 // Acquire creates the folder if need be, and holds it until release is called or
@@ -38,16 +30,16 @@ func Acquire(ctx context.Context, folder string, patience time.Duration) (releas
 	}
 	for deadline := time.Now().Add(patience); ; {
 		err = unix.FcntlFlock(file.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
-		if err == nil {
+		switch {
+		case err == nil:
 			return func() { _ = file.Close() }, nil
-		}
-		if !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EACCES) {
+		case !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EACCES):
 			err = fmt.Errorf("locking %s: %w", folder, err)
-		} else if time.Now().After(deadline) {
-			err = &HeldError{Folder: folder, PID: Holder(folder)}
-		} else if wake.Sleep(ctx, 5*time.Millisecond) {
+		case time.Now().After(deadline):
+			err = fmt.Errorf("%s is in use by process %d", folder, Holder(folder))
+		case wake.Sleep(ctx, 5*time.Millisecond):
 			continue
-		} else {
+		default:
 			err = ctx.Err()
 		}
 		_ = file.Close()

@@ -40,7 +40,7 @@ func Register(set *pflag.FlagSet) *Flags {
 	set.StringVar(&f.on, "on", "", "run only on these `nodes`, separated by commas")
 	set.IntVar(&f.gpusPerRank, "gpus-per-rank", 0, "GPUs for each rank (default: 1 on a node that has any)")
 	set.StringVar(&f.store, "store", string(job.StoreInRunner), "who hosts PyTorch's store: runner or rank0")
-	f.torchrun.register(set)
+	f.register(set)
 	set.SetInterspersed(false) // what follows the script is the script's
 	return f
 }

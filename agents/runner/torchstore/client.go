@@ -49,7 +49,7 @@ func serveClient(conn io.ReadWriter, table *table) error {
 	c := client{decoder: decoder{in: bufio.NewReader(conn)}, out: conn, table: table, endWait: func() {}}
 	defer func() { c.endWait() }()
 	if c.u8() != opValidate || c.u32() != validationMagic {
-		c.reject("the client did not begin as PyTorch 2.2 and later do")
+		c.reject("the client did not begin as PyTorch 2.3 and later do")
 	}
 	for c.err == nil {
 		op := c.u8()
