@@ -3,9 +3,12 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -72,6 +75,28 @@ func TestRanksOutliveServerPostgresAndAgents(t *testing.T) {
 	for rank, want := range printed {
 		assert.Equal(t, want, u.ok("logs", "count", "--rank", fmt.Sprint(rank)))
 	}
+}
+
+func TestAnAgentThatRestartsDuringPreparationLosesNoCommand(t *testing.T) {
+	u := newUser(t, map[string]string{"code": ""})
+	cluster := u.up()
+	u.ok(shell("--ship --name first", "true")...)
+	// With a pipe in the place of the cached code, the next runner stays in preparation.
+	cached := filepath.Join(u.home, "local/local-0/bundles", u.job("first").Spec.Bundle)
+	code, err := os.ReadFile(cached)
+	require.NoError(t, errors.Join(err, os.Remove(cached), syscall.Mkfifo(cached, 0o600)))
+	id := u.submit("--ship", "true")
+	pipe, err := os.OpenFile(cached, os.O_WRONLY, 0)
+	require.NoError(t, err)
+	defer pipe.Close()
+
+	kill(t, cluster.AgentPIDs[0])
+	u.ok("cancel", id)
+	u.up()
+	assert.Equal(t, []string{id}, u.nodes()[0].Jobs, "the agent spoke for a runner that is alive")
+	_, err = pipe.Write(code)
+	require.NoError(t, errors.Join(err, pipe.Close()))
+	assert.Contains(t, u.fails("wait", id), "was cancelled")
 }
 
 const nodeTimeout = 6 * time.Second

@@ -71,6 +71,16 @@ func (l *link) publish(attempt int, report job.Report) {
 	l.news.Raise()
 }
 
+// acknowledge gives an attempt an empty report, so that the next agent knows that it
+// is in the runner's hands even if it is still being prepared.
+func (l *link) acknowledge(attempt int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, known := l.reports[attempt]; !known {
+		l.reports[attempt] = job.Report{}
+	}
+}
+
 func (l *link) serve(conn *net.UnixConn) {
 	ctx, hangUp := context.WithCancel(context.Background())
 	var sender sync.WaitGroup
@@ -80,6 +90,9 @@ func (l *link) serve(conn *net.UnixConn) {
 		var message wire.ToRunner
 		if decoder.Decode(&message) != nil {
 			break
+		}
+		if message.Assignment != nil {
+			l.acknowledge(message.Assignment.Attempt)
 		}
 		l.messages <- message
 	}
@@ -95,7 +108,7 @@ func (l *link) send(ctx context.Context, conn *net.UnixConn) {
 		unsent := maps.Clone(l.reports)
 		l.mu.Unlock()
 		for attempt, report := range unsent {
-			if sent[attempt] == report.Sequence {
+			if sequence, ever := sent[attempt]; ever && sequence == report.Sequence {
 				delete(unsent, attempt)
 			}
 			sent[attempt] = report.Sequence

@@ -18,7 +18,9 @@ import (
 // prepare does all that can fail before any rank starts on any node.
 func (r *runner) prepare(assignment wire.Assignment) *attempt {
 	a := &attempt{Assignment: assignment, state: r.state, programs: map[string]program{}, changed: true}
-	if err := r.ready(a); err != nil {
+	if a.Goal != wire.Prepare {
+		a.stop() // it was stopped while it waited its turn
+	} else if err := r.ready(a); err != nil {
 		a.fail(job.NewFailure(job.FailureStart, err.Error()))
 	} else {
 		a.report.Stage = job.StagePrepared

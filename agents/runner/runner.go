@@ -30,8 +30,9 @@ type runner struct {
 	log     *slog.Logger
 	link    *link
 	faults  chan fault
-	current *attempt // the latest, also after it has ended
-	leaving bool     // exit once no process is left
+	current *attempt         // the latest, also after it has ended
+	next    *wire.Assignment // a later attempt, until the current one has ended
+	leaving bool             // exit once no process is left
 }
 
 // fault is a failure that another goroutine noticed.
@@ -88,6 +89,10 @@ func (r *runner) loop() {
 			})
 		}
 		r.publish()
+		if r.next != nil && !r.busy() && !r.leaving {
+			r.current, r.next = r.prepare(*r.next), nil
+			r.publish()
+		}
 	}
 }
 
@@ -108,11 +113,11 @@ func (r *runner) obey(message wire.ToRunner) {
 	if assignment == nil || r.leaving {
 		return
 	}
-	isCurrent := r.current != nil && r.current.Attempt == assignment.Attempt
 	switch {
-	case !isCurrent && !r.busy() && assignment.Goal == wire.Prepare:
-		r.current = r.prepare(*assignment)
-	case !isCurrent || !r.busy():
+	case r.current == nil || assignment.Attempt > r.current.Attempt:
+		r.next = assignment
+		r.withAttempt((*attempt).kill)
+	case assignment.Attempt < r.current.Attempt || !r.busy():
 	case assignment.Goal == wire.Run:
 		r.current.start(assignment.Worlds)
 	case assignment.Goal == wire.Stop:
