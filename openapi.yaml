@@ -440,6 +440,7 @@ components:
         env: {$ref: "#/components/schemas/Scalars"}
         python: {type: string, description: The interpreter that `python` in a command stands for.}
         store: {type: string, enum: [runner, rank0], description: Who hosts PyTorch's store.}
+        master_port: {type: integer, minimum: 0, maximum: 65535, description: "The store's port, if that is free."}
         "on":
           description: The only nodes to run on.
           anyOf: [{type: array, items: {type: string}}, {type: string}]

@@ -7,17 +7,17 @@ package agents
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
-	"io/fs"
+	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
+	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/rankyard/rankyard/agents/nodedir"
 	"github.com/rankyard/rankyard/agents/wire"
-	"github.com/rankyard/rankyard/internal/atomicfile"
 	"github.com/rankyard/rankyard/internal/node"
 	"github.com/rankyard/rankyard/internal/pidlock"
 	"github.com/rankyard/rankyard/internal/wake"
@@ -64,7 +64,7 @@ func Run(ctx context.Context, config Config) error {
 		reportsChanged: wake.New(), logsGrew: wake.New(),
 	}
 	a.bundles = &bundleCache{dir: a.dir, server: a.Server, token: a.Token}
-	if a.instance, err = loadInstance(filepath.Join(dir, "instance")); err != nil {
+	if a.instance, err = instanceOf(dir); err != nil {
 		return err
 	}
 	a.facts = gatherFacts(ctx, config)
@@ -83,12 +83,13 @@ func Run(ctx context.Context, config Config) error {
 	return a.stayConnected(ctx)
 }
 
-func loadInstance(path string) (instance string, err error) {
-	if err = atomicfile.ReadJSON(path, &instance); errors.Is(err, fs.ErrNotExist) {
-		instance = rand.Text()
-		err = atomicfile.WriteJSON(path, instance)
-	}
-	return instance, err
+// instanceOf is the same for an agent that restarts, and for no other: not one in a
+// copy of the folder, nor on a clone of the machine.
+func instanceOf(dir string) (string, error) {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // some sandboxes have none
+	var stat syscall.Stat_t
+	err := syscall.Stat(dir, &stat)
+	return fmt.Sprint(strings.TrimSpace(string(boot)), "/", stat.Dev, "/", stat.Ino), err
 }
 
 // supervise wants mu held.

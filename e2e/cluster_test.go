@@ -83,7 +83,8 @@ print(GREETING, open("attempts").read(), os.path.exists("data"), *seen, sys.exec
 	assert.NoFileExists(t, filepath.Join(u.folder, "attempts"))
 
 	elsewhere := u.with("RANKYARD_HOME=" + t.TempDir())
-	assert.Contains(t, elsewhere.fails("agent", "--server", url, "--token", token, "--name", "box"), "another agent is connected as box")
+	u.running("cp").ok("-a", u.nodeDir("box"), "clone")
+	assert.Contains(t, elsewhere.fails("agent", "--server", url, "--token", token, "--name", "box", "--dir", "clone"), "another agent is connected as box")
 	assert.Contains(t, elsewhere.fails("agent", "--server", url, "--token", "wrong"), "the token is unknown")
 	assert.Contains(t, elsewhere.fails("login", url, "--token", token), "an agent's token cannot call the user API")
 	assert.Contains(t, elsewhere.fails("server", "--listen", ":0"), "--plain-http")

@@ -29,6 +29,8 @@ func TestRunStartsALocalClusterThatGrowsToFit(t *testing.T) {
 	pids := u.awaitPIDs("pids", 3)
 	assert.Len(t, sortedLines(u.ok(shell("--nnodes 2 --nproc-per-node 5", "echo $RANK")...)), 10)
 	assert.Equal(t, pids, living(pids...), "growing disturbed a running job")
+	assert.Contains(t, u.fails(shell("--nproc-per-node gpu", "true")...), "local-0 has 0 GPUs")
+	assert.Contains(t, u.fails(shell("--on typo", "true")...), "no node named typo")
 
 	u.ok("down")
 	assert.Empty(t, living(pids...))

@@ -54,7 +54,7 @@ func TestRanksThatExit0WhenStoppedAreNoSuccess(t *testing.T) {
 	assert.Equal(t, []any{client.FailureKindSignal, -11}, []any{crash.Failure.Kind, *crash.Ranks[0].ExitCode})
 
 	u.write(map[string]string{"teardown.py": "import atexit, os\natexit.register(os.abort)\nraise OSError('the cause')"})
-	assert.Contains(t, u.fails("run", "teardown.py"), "First failure: rank default/0 on local-0: OSError: the cause\n")
+	assert.Contains(t, u.fails("run", "teardown.py"), "First failure: rank default/0 on local-0: OSError: the cause (then killed by SIGABRT)\n")
 }
 
 func TestARestartKeepsItsSlotsFromTheQueue(t *testing.T) {

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -104,6 +105,19 @@ func TestRank0CanHostTheStore(t *testing.T) {
 	u := newUser(t, nil)
 	u.up("--agents", "2")
 	assert.Equal(t, 2, strings.Count(u.ok("run", "--nnodes", "2", "--store", "rank0", testdata("all_reduce.py")), "sum 3\n"))
+}
+
+func TestTheMasterPortIsTheOneAskedForIfThatIsFree(t *testing.T) {
+	u := newUser(t, nil)
+	u.up()
+	var taken net.Listener
+	for port := 29617; taken == nil; port++ { // below the ports that the kernel hands out
+		taken, _ = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
+	}
+	port := strconv.Itoa(taken.Addr().(*net.TCPAddr).Port)
+	assert.NotEqual(t, port+"\n", u.ok(shell("--master-port "+port, "echo $MASTER_PORT")...))
+	require.NoError(t, taken.Close())
+	assert.Equal(t, port+"\n", u.ok(shell("--master-port "+port, "echo $MASTER_PORT")...))
 }
 
 func TestTheStoreOutlivesRank0AndRefusesWhatItDoesNotUnderstand(t *testing.T) {

@@ -2,7 +2,6 @@
 
 // Package nodedir lays out a node's folder, which its agent and runners share.
 //
-//	instance               tells this machine from another of the same name
 //	bundles/DIGEST         shipped code, cached
 //	jobs/JOB/              the job's own copy of it, and whatever the job writes
 //	runners/JOB/           how a runner is found again; removed when it leaves

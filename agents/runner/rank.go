@@ -15,21 +15,7 @@ import (
 	"github.com/rankyard/rankyard/agents/runner/ranklog"
 	"github.com/rankyard/rankyard/internal/environ"
 	"github.com/rankyard/rankyard/internal/job"
-	"github.com/rankyard/rankyard/internal/words"
 )
-
-// relevance returns for how long before an exit a printed exception can be its cause.
-// An older one was caught.
-func relevance(status syscall.WaitStatus, stopped bool) time.Duration {
-	switch {
-	case stopped || !status.Signaled():
-		return time.Minute
-	case status.Signal() == syscall.SIGABRT || status.Signal() == syscall.SIGSEGV:
-		return 10 * time.Second // native libraries often crash as Python shuts down around them
-	default:
-		return 0
-	}
-}
 
 // rank is one user process and its output.
 type rank struct {
@@ -86,10 +72,7 @@ func (r *rank) exit(status syscall.WaitStatus, stopped bool) *job.Exit {
 	if recorded, ok := readErrorFile(r.errorFile); ok {
 		exception = recorded
 	}
-	if exception.Message != "" && exit.At.Sub(exception.At) < relevance(status, stopped) {
-		exit.Exception, exit.RaisedAt, lastLines = words.Storable(exception.Message), exception.At, exception.Traceback
-	}
-	exit.Traceback = words.Storable(lastLines)
+	explain(exit, exception, lastLines)
 	return exit
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -25,7 +26,10 @@ func (r *runner) openStore(a *attempt, role string) (port int, err error) {
 	if isLoopback(a.Address) {
 		host = a.Address
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(a.Spec.MasterPort)))
+	if err != nil {
+		listener, err = net.Listen("tcp", net.JoinHostPort(host, "0")) // another job has it; most scripts do not mind
+	}
 	if err != nil {
 		return 0, err
 	}

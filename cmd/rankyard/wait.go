@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"math"
 	"net/http"
 	"strings"
 	"time"
@@ -31,6 +32,8 @@ func (a *app) waitCommand() *cobra.Command {
 // followChanges says why a job waits or restarts, and returns when it has ended.
 func (a *app) followChanges(ctx context.Context, c cluster, id string, interrupted func(error) error) error {
 	var failure string // told only if the job goes on; otherwise the verdict tells it
+	slowEnd := time.AfterFunc(math.MaxInt64, func() { a.Notify("the job's processes have ended; the rest of its log is being stored") })
+	defer slowEnd.Stop()
 	return client.Stream[client.Event]{
 		Open: func(ctx context.Context, lastID *int64) (*http.Response, error) {
 			return c.FollowEvents(ctx, &client.FollowEventsParams{Job: &id, After: new(int64(0)), LastEventID: lastID})
@@ -39,7 +42,9 @@ func (a *app) followChanges(ctx context.Context, c cluster, id string, interrupt
 			switch event.Type {
 			case "attempt.ended":
 				failure = event.Message
+				slowEnd.Reset(3 * time.Second)
 			case "job.queued", "attempt.preparing":
+				slowEnd.Stop()
 				if failure != "" {
 					a.Notify(failure)
 				}

@@ -23,6 +23,7 @@ type Spec struct {
 	Env              map[string]string `json:"env,omitempty"`
 	Python           string            `json:"python,omitempty"`
 	Store            StoreHost         `json:"store"`
+	MasterPort       int               `json:"master_port,omitempty"`
 	On               []string          `json:"on,omitempty"`
 	GPUsPerRank      *int              `json:"gpus_per_rank,omitempty"`
 	VirtualLocalRank bool              `json:"virtual_local_rank,omitempty"`

@@ -50,6 +50,7 @@ func (s Spec) Validate() error {
 	v.between("max_restarts", s.MaxRestarts, 0, math.MaxInt32)
 	v.require(s.Grace <= MaxGrace, "grace", "must be at most 24h, not %s", s.Grace)
 	v.require(s.Store == StoreInRunner || s.Store == StoreInRank0, "store", "must be runner or rank0, not %q", s.Store)
+	v.between("master_port", s.MasterPort, 0, math.MaxUint16)
 	v.text("python", s.Python)
 	v.text("workdir", s.Workdir)
 	v.require(s.Workdir == "" || path.IsAbs(s.Workdir), "workdir", "must be an absolute path, not %q", s.Workdir)

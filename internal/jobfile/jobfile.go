@@ -42,6 +42,7 @@ func (d *decoder) spec(f field, spec *job.Spec) {
 		"env":                d.texts(&spec.Env),
 		"python":             d.text(&spec.Python),
 		"store":              d.text((*string)(&spec.Store)),
+		"master_port":        parsed(d, &spec.MasterPort, parseInt),
 		"on":                 d.list(&spec.On, SplitNames),
 		"gpus_per_rank":      parsed(d, &spec.GPUsPerRank, parseOptionalInt),
 		"virtual_local_rank": parsed(d, &spec.VirtualLocalRank, parseBool),

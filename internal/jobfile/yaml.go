@@ -23,7 +23,8 @@ func parseYAML(data []byte) (*value, error) {
 	}
 	file, err := parser.ParseBytes(text, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
-		return nil, errorAt(syntax.GetToken().Position.Line, "%s", syntax.GetMessage())
+		line := syntax.GetToken().Position.Line
+		return nil, errorAt(line, "%s%s", syntax.GetMessage(), invisibleCause(text, line))
 	} else if err != nil {
 		return nil, errorAt(0, "%v", err)
 	}
@@ -56,6 +57,18 @@ func plainText(data []byte) ([]byte, error) {
 		}
 	}
 	return text, nil
+}
+
+func invisibleCause(text []byte, number int) string {
+	lines := strings.Split(string(text), "\n")
+	switch line := lines[min(max(number, 1), len(lines))-1]; {
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		return "; indent with spaces, not tabs"
+	case strings.ContainsRune(line, '\u00a0'):
+		return "; the line has a no-break space, where YAML wants a plain one"
+	default:
+		return ""
+	}
 }
 
 func errorAt(line int, format string, args ...any) error {

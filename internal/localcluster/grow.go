@@ -3,6 +3,7 @@ package localcluster
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/node"
@@ -29,6 +30,11 @@ func (c *Cluster) MakeRoom(ctx context.Context, spec job.Spec, notify func(strin
 	if !c.Growable {
 		return nil
 	}
+	for _, name := range spec.On {
+		if !slices.ContainsFunc(c.everyAgent()[:c.Agents], func(agent process) bool { return agent.name == name }) {
+			return fmt.Errorf("the local cluster has no node named %s; rankyard nodes lists them", name)
+		}
+	}
 	slots, err := c.slotsToFit(ctx, spec)
 	if err != nil || slots == 0 {
 		return err
@@ -46,7 +52,10 @@ func (c *Cluster) slotsToFit(ctx context.Context, spec job.Spec) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		slots := schedule.Slots(spec, node.Node{Facts: node.Facts{Slots: n.Slots, CPUs: n.CPUs, GPUs: make([]node.GPU, len(n.GPUs))}})
+		slots, possible := schedule.Slots(spec, node.Node{Facts: node.Facts{Slots: n.Slots, CPUs: n.CPUs, GPUs: make([]node.GPU, len(n.GPUs))}})
+		if !possible {
+			return 0, fmt.Errorf("the job needs more GPUs than this machine can give it: %s has %s", n.Name, words.Count(len(n.GPUs), "GPU"))
+		}
 		// Cores can be shared with running jobs; a GPU's memory is better waited for.
 		if len(n.GPUs) == 0 {
 			slots += n.Slots - n.FreeSlots

@@ -18,7 +18,7 @@ type torchrun struct {
 	names []string
 
 	nodes, ranksPerNode, role, runID, shutdownTimeout, tee string
-	maxRestarts, nodeRank                                  int
+	maxRestarts, nodeRank, masterPort                      int
 	module, noPython, runPath, virtualLocalRank            bool
 	localRanks                                             []int
 }
@@ -57,6 +57,7 @@ func (t *torchrun) register(into *pflag.FlagSet) {
 	set.StringVarP(&t.tee, "tee", "t", "0", "")
 	set.StringVar(&t.runID, "rdzv-id", "", "")
 	set.IntVar(&t.nodeRank, "node-rank", 0, "")
+	set.IntVar(&t.masterPort, "master-port", 0, "")
 	set.Bool("standalone", false, "")
 	set.StringP("redirects", "r", "", "")
 	for _, group := range needless {
@@ -140,6 +141,8 @@ func (t *torchrun) apply(name string, spec *job.Spec) (err error) {
 		spec.VirtualLocalRank = t.virtualLocalRank
 	case "shutdown-timeout":
 		spec.Grace, err = job.ParseDuration(t.shutdownTimeout)
+	case "master-port": // for a script that has the port written into it
+		spec.MasterPort = t.masterPort
 	case "rdzv-id":
 		spec.Env, err = withPairs(spec.Env, []string{"TORCHELASTIC_RUN_ID=" + t.runID}, nil)
 	}

@@ -5,18 +5,17 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"time"
 
 	"github.com/rankyard/rankyard/internal/job"
 )
 
-// What Gloo, NCCL and PyTorch's store say when the process at the other end is gone.
-var peerWentAway = regexp.MustCompile(`(?i)connection (closed|reset) by peer|broken pipe|` +
-	`remote process exited|ncclRemoteError|DistNetworkError|gloo::IoException|` +
-	`connection was likely closed|connectFullMesh failed`)
-
-// A rank that was stopped can still be the cause, if its exception was this fresh.
-const dyingTakes = 30 * time.Second
+// A rank has only lost its peer if it is Gloo, NCCL or PyTorch's store that says so;
+// a download can be reset by its peer too.
+var (
+	fromCollectives = regexp.MustCompile(`(?i)gloo|nccl|c10d|torch\.distributed`)
+	peerWentAway    = regexp.MustCompile(`(?i)connection (closed|reset) by peer|broken pipe|remote process exited|` +
+		`ncclRemoteError|DistNetworkError|gloo::IoException|connection was likely closed|connectFullMesh failed`)
+)
 
 // weight orders the evidence; within one weight, the earliest wins.
 type weight int
@@ -73,14 +72,15 @@ func weigh(exit *job.Exit) (weight, bool) {
 	if exit == nil || exit.Code == 0 {
 		return 0, false
 	}
-	lostPeer := peerWentAway.MatchString(cmp.Or(exit.Exception, exit.Traceback))
+	complaint := cmp.Or(exit.Exception, exit.Traceback)
+	lostPeer := fromCollectives.MatchString(complaint) && peerWentAway.MatchString(complaint)
 	switch {
 	case !exit.Stopped && lostPeer:
 		return symptom, true
 	case !exit.Stopped:
 		return cause, true
 	default:
-		return interrupted, exit.Exception != "" && !lostPeer && exit.At.Sub(exit.RaisedAt) < dyingTakes
+		return interrupted, exit.Exception != "" && !lostPeer
 	}
 }
 
@@ -92,6 +92,9 @@ func failureOf(rank job.Rank) job.Failure {
 	}
 	if exit.Exception != "" {
 		failure.Message, failure.At = exit.Exception, exit.RaisedAt
+		if exit.Signal != "" && !exit.Stopped {
+			failure.Message += " (then killed by " + exit.Signal + ")"
+		}
 	} else if exit.Signal != "" {
 		failure.Kind, failure.Message = job.FailureSignal, "killed by "+exit.Signal
 	}

@@ -160,7 +160,8 @@ func TestBlame(t *testing.T) {
 		"not the one who lost its peer, whatever the clocks say": {raised(lostPeer, 1, 2), job.Exit{Code: 7, At: at(5)}, "r/1 on b: exited with code 7"},
 		"one that was stopped while it was exiting":              {raised(lostPeer, 2, 3), stoppedAfter("ValueError: 1", 1), "r/1 on b: ValueError: 1"},
 		"not for an exception that it had survived":              {raised("KeyError: 2", 2, 3), stoppedAfter("OSError: retried", 1), "r/0 on a: KeyError: 2"},
-		"a lost peer, if there is nothing better":                {raised(lostPeer, 2, 3), stoppedAfter("OSError: old", -100), "r/0 on a: " + lostPeer},
+		"a lost peer, if there is nothing better":                {raised(lostPeer, 2, 3), terminated, "r/0 on a: " + lostPeer},
+		"a download is no peer":                                  {raised("OSError: Connection reset by peer", 2, 3), stoppedAfter("ImportError: x", 1), "r/0 on a: OSError: Connection reset by peer"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			newStory(t, 0).run().exit(0, c.firstSeen).exit(1, c.seenLater).empty(0, 1).expect("failed: rank " + c.want)

@@ -116,12 +116,16 @@ func (h *host) take(d demand) [][]string {
 	return byRank
 }
 
-// Slots returns the most slots that the job could take of a node like n.
-func Slots(spec job.Spec, n node.Node) int {
-	h, slots := host{Node: n}, 0
+// Slots returns the most slots that the job could take of a node like n, or false
+// if some role needs more GPUs than it has.
+func Slots(spec job.Spec, n node.Node) (slots int, possible bool) {
+	h := host{Node: n}
 	for _, role := range spec.Roles {
-		d, _ := h.demand(spec, role)
+		d, possible := h.demand(spec, role)
+		if !possible {
+			return 0, false
+		}
 		slots += d.slots
 	}
-	return slots
+	return slots, true
 }

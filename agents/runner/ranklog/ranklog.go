@@ -106,6 +106,8 @@ func (l *Log) line(stream job.Stream, text []byte, cut int64) {
 	if stream == job.Stderr {
 		l.errorTail.add(stream, text, cut)
 		l.tracebacks.see(text, l.now)
+	} else {
+		l.tracebacks.seeStdout(l.now)
 	}
 	if l.budget.exhausted {
 		l.flood.add(stream, text, cut)

@@ -14,6 +14,7 @@ const (
 	// An exception's message may go on for many lines, which Python writes together.
 	messageWindow   = 50 * time.Millisecond
 	maxMessageLines = 20
+	pipeSkew        = 250 * time.Millisecond
 )
 
 // Exception is a Python exception that a rank printed.
@@ -21,6 +22,10 @@ type Exception struct {
 	Message   string // such as "ValueError: …"
 	Traceback string
 	At        time.Time
+	// What the rank printed later. Output on standard output means that it went on;
+	// libraries that are shutting down write to standard error.
+	LaterStdout bool
+	LaterStderr int // lines
 }
 
 var (
@@ -38,9 +43,8 @@ type tracebackFinder struct {
 	chained   bool // the line before announced a chained exception
 	dismissed bool // the line before announced one that Python ignores, as in __del__
 
-	message   string
+	found     Exception // but for its Traceback
 	traceback []byte
-	at        time.Time
 }
 
 type finderState int
@@ -71,7 +75,7 @@ func (f *tracebackFinder) see(line []byte, now time.Time) {
 	case f.state == inFrames:
 		f.keep(line)
 		if exceptionLine.Match(line) {
-			f.state, f.trailing, f.message, f.at = inMessage, 0, string(line), f.began
+			f.state, f.trailing, f.found = inMessage, 0, Exception{Message: string(line), At: f.began}
 			f.began, f.traceback = now, bytes.Clone(f.text)
 		}
 	case announcesIgnored:
@@ -80,10 +84,17 @@ func (f *tracebackFinder) see(line []byte, now time.Time) {
 		f.keep(line)
 		f.trailing++
 		f.traceback = bytes.Clone(f.text)
+	default:
+		f.found.LaterStderr++
 	}
 	if len(line) > 0 {
 		f.chained, f.dismissed = announcesChain, announcesIgnored
 	}
+}
+
+// seeStdout allows for the two pipes being read out of order.
+func (f *tracebackFinder) seeStdout(now time.Time) {
+	f.found.LaterStdout = f.found.LaterStdout || now.Sub(f.found.At) > pipeSkew
 }
 
 func (f *tracebackFinder) begin(line []byte, chained bool, now time.Time) {
@@ -106,7 +117,9 @@ func (f *tracebackFinder) keep(line []byte) {
 }
 
 func (f *tracebackFinder) last() Exception {
-	return Exception{Message: f.message, Traceback: string(bytes.TrimSpace(LastBytes(f.traceback))), At: f.at}
+	last := f.found
+	last.Traceback = string(bytes.TrimSpace(LastBytes(f.traceback)))
+	return last
 }
 
 // LastBytes returns the whole lines within the last MaxTracebackBytes of a text.

@@ -469,6 +469,8 @@ export interface components {
              * @enum {string}
              */
             store?: "runner" | "rank0";
+            /** @description The store's port, if that is free. */
+            master_port?: number;
             /** @description The only nodes to run on. */
             on?: string[] | string;
             gpus_per_rank?: number;
