@@ -35,7 +35,7 @@ func (a *agent) shipLogs(ctx context.Context, conn *serverConn, answers <-chan w
 			if batch.Next == position.Offset && !last {
 				continue
 			}
-			logs := wire.Logs{Key: report.Key, From: position.Offset, To: batch.Next, Lines: batch.Lines, Last: last}
+			logs := wire.Logs{Key: report.Key, From: position.Offset, To: batch.Next, Lines: batch.Lines, Metrics: batch.Metrics, Last: last}
 			if err := conn.Send(wire.FromAgent{Logs: &logs}); err != nil {
 				return err
 			}

@@ -1,5 +1,5 @@
-// Package spool keeps an attempt's log on its node until the server has it: one
-// JSON object for each line, appended by the runner and read by the agent.
+// Package spool keeps an attempt's log and metrics on its node until the server has
+// them: one JSON object on each line, appended by the runner and read by the agent.
 package spool
 
 import (
@@ -19,6 +19,12 @@ import (
 // A batch ends with the line that takes it past this size.
 const batchBytes = 256 << 10
 
+// entry is a line of the spool, and has one of its two fields.
+type entry struct {
+	*job.LogLine
+	Metrics *job.Metrics `json:"metrics,omitempty"`
+}
+
 // Writer appends to a spool, from any number of goroutines.
 type Writer struct {
 	grew func()
@@ -36,11 +42,20 @@ func Create(path string, grew func()) (*Writer, error) {
 
 // Append writes lines, and returns how many of them it could: a disk may be full.
 func (w *Writer) Append(lines []job.LogLine) (int, error) {
+	return w.write(len(lines), func(i int) entry { return entry{LogLine: &lines[i]} })
+}
+
+// AppendMetrics is Append for metrics.
+func (w *Writer) AppendMetrics(records []job.Metrics) (int, error) {
+	return w.write(len(records), func(i int) entry { return entry{Metrics: &records[i]} })
+}
+
+func (w *Writer) write(count int, entryAt func(int) entry) (int, error) {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	for _, line := range lines {
-		if err := encoder.Encode(line); err != nil {
+	for i := range count {
+		if err := encoder.Encode(entryAt(i)); err != nil {
 			return 0, err
 		}
 	}
@@ -63,9 +78,10 @@ func (w *Writer) Close() error { return w.file.Close() }
 
 // Batch is a run of whole lines.
 type Batch struct {
-	Lines []job.LogLine
-	Next  int64 // the offset after them
-	AtEnd bool  // no whole line follows, for now
+	Lines   []job.LogLine
+	Metrics []job.Metrics
+	Next    int64 // the offset after them
+	AtEnd   bool  // no whole line follows, for now
 }
 
 // Read returns the lines from an offset on. A spool that does not exist is empty.
@@ -87,9 +103,13 @@ func Read(path string, offset int64) (Batch, error) {
 			return batch, err
 		}
 		batch.Next += int64(len(record))
-		var line job.LogLine
-		if json.Unmarshal(record, &line) == nil { // a power cut can leave rubbish
-			batch.Lines = append(batch.Lines, line)
+		var e entry
+		switch {
+		case json.Unmarshal(record, &e) != nil: // a power cut can leave rubbish
+		case e.Metrics != nil:
+			batch.Metrics = append(batch.Metrics, *e.Metrics)
+		case e.LogLine != nil:
+			batch.Lines = append(batch.Lines, *e.LogLine)
 		}
 	}
 	batch.AtEnd = false

@@ -80,14 +80,15 @@ type Report struct {
 	job.Report
 }
 
-// Logs carries the lines between two offsets of an attempt's spool. The server
-// stores them only if From is where it has got to, so none is stored twice.
+// Logs carries the lines and metrics between two offsets of an attempt's spool. The
+// server stores them only if From is where it has got to, so none is stored twice.
 type Logs struct {
 	Key
-	From  int64         `json:"from"`
-	To    int64         `json:"to"`
-	Lines []job.LogLine `json:"lines"`
-	Last  bool          `json:"last,omitempty"`
+	From    int64         `json:"from"`
+	To      int64         `json:"to"`
+	Lines   []job.LogLine `json:"lines"`
+	Metrics []job.Metrics `json:"metrics,omitempty"`
+	Last    bool          `json:"last,omitempty"`
 }
 
 // Stored answers Logs with where the server has got to.
