@@ -130,6 +130,25 @@ paths:
           content: {text/event-stream: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/jobs/{id}/metrics:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: listMetricPoints
+      tags: [metrics]
+      summary: Read what a job's ranks sent with `ry.log`, oldest point first
+      parameters:
+        - {name: name, in: query, schema: {$ref: "#/components/schemas/Text"}}
+        - $ref: "#/components/parameters/LogAttempt"
+        - $ref: "#/components/parameters/LogRole"
+        - $ref: "#/components/parameters/LogRank"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page of points.
+          content: {application/json: {schema: {$ref: "#/components/schemas/MetricPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/events:
     get:
       operationId: followEvents
@@ -578,6 +597,31 @@ components:
       required: [items]
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/LogLine"}}
+        next_cursor: {type: string}
+
+    MetricValue:
+      description: A number, or the name of one that JSON cannot write.
+      oneOf: [{type: number, format: double}, {type: string, enum: ["NaN", "Infinity", "-Infinity"]}]
+      x-go-type: job.Number
+      x-go-type-import: {path: github.com/rankyard/rankyard/internal/job}
+
+    MetricPoint:
+      type: object
+      required: [name, attempt, role, rank, step, value, at]
+      properties:
+        name: {type: string}
+        attempt: {type: integer}
+        role: {type: string}
+        rank: {type: integer}
+        step: {type: integer, format: int64}
+        value: {$ref: "#/components/schemas/MetricValue"}
+        at: {type: string, format: date-time}
+
+    MetricPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/MetricPoint"}}
         next_cursor: {type: string}
 
     Event:

@@ -23,8 +23,8 @@ type LogLine struct {
 	job.LogLine
 }
 
-// AppendLogs stores a batch if it continues the node's log exactly, and in any
-// case says where that log now stands.
+// AppendLogs stores a batch's lines and metrics if it continues the node's log
+// exactly, and in any case says where that log now stands.
 func (s *Store) AppendLogs(ctx context.Context, node string, batch wire.Logs) (wire.Stored, error) {
 	err := transact(ctx, s.pool, func(c *change) error {
 		desired, err := queryOne(ctx, c, pgx.RowTo[bool], `
@@ -40,7 +40,10 @@ func (s *Store) AppendLogs(ctx context.Context, node string, batch wire.Logs) (w
 		if batch.Last {
 			c.wake(TopicWorker)
 		}
-		return c.insertLines(ctx, batch)
+		if err := c.insertLines(ctx, batch); err != nil {
+			return err
+		}
+		return c.insertMetrics(ctx, batch)
 	})
 	stored := wire.Stored{Key: batch.Key, Offset: batch.To, Complete: batch.Last}
 	if !errors.Is(err, ErrNotFound) {

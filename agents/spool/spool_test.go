@@ -1,11 +1,13 @@
 package spool
 
 import (
+	"math"
 	"os"
 	"path/filepath"
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -47,6 +49,24 @@ func TestBatchesJoinUpAndStopAtATornLine(t *testing.T) {
 	lines, batches := readAll(t, path)
 	assert.Equal(t, numbered(0, 10000), lines)
 	assert.Greater(t, batches, 2)
+}
+
+func TestMetricsAndLinesShareASpool(t *testing.T) {
+	w, path := create(t)
+	records := []job.Metrics{
+		{Role: "r", Rank: 1, Step: 7, At: time.Unix(1, 2).UTC(), Values: map[string]job.Number{"loss": 0.1, "two\nlines": job.Number(math.Inf(-1))}},
+		{Step: 8},
+	}
+	for i := range records {
+		_, err := w.Append(numbered(i, i+1))
+		require.NoError(t, err)
+		stored, err := w.AppendMetrics(records[i : i+1])
+		require.NoError(t, err)
+		assert.Equal(t, 1, stored)
+	}
+	batch, err := Read(path, 0)
+	require.NoError(t, err)
+	assert.Equal(t, Batch{Lines: numbered(0, 2), Metrics: records, Next: w.size, AtEnd: true}, batch)
 }
 
 func TestAShortWriteLeavesWholeLines(t *testing.T) {

@@ -346,6 +346,28 @@ type LogPage struct {
 	NextCursor *string   `json:"next_cursor,omitempty"`
 }
 
+// MetricPage defines model for MetricPage.
+type MetricPage struct {
+	Items      []MetricPoint `json:"items"`
+	NextCursor *string       `json:"next_cursor,omitempty"`
+}
+
+// MetricPoint defines model for MetricPoint.
+type MetricPoint struct {
+	At      time.Time `json:"at"`
+	Attempt int       `json:"attempt"`
+	Name    string    `json:"name"`
+	Rank    int       `json:"rank"`
+	Role    string    `json:"role"`
+	Step    int64     `json:"step"`
+
+	// Value A number, or the name of one that JSON cannot write.
+	Value MetricValue `json:"value"`
+}
+
+// MetricValue A number, or the name of one that JSON cannot write.
+type MetricValue = job.Number
+
 // NewToken defines model for NewToken.
 type NewToken struct {
 	CreatedAt time.Time `json:"created_at"`
@@ -562,6 +584,18 @@ type FollowLogsParams struct {
 
 	// LastEventID Resume after this id.
 	LastEventID *LastEventID `json:"Last-Event-ID,omitempty"`
+}
+
+// ListMetricPointsParams defines parameters for ListMetricPoints.
+type ListMetricPointsParams struct {
+	Name    *Text       `form:"name,omitempty" json:"name,omitempty"`
+	Attempt *LogAttempt `form:"attempt,omitempty" json:"attempt,omitempty"`
+	Role    *LogRole    `form:"role,omitempty" json:"role,omitempty"`
+	Rank    *LogRank    `form:"rank,omitempty" json:"rank,omitempty"`
+	Limit   *Limit      `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
 // ListNodesParams defines parameters for ListNodes.
@@ -849,6 +883,11 @@ type ClientInterface interface {
 	// Corresponds with GET /api/v1/jobs/{id}/logs/stream (the `FollowLogs` operationId).
 	FollowLogs(ctx context.Context, id ID, params *FollowLogsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/metrics (the `ListMetricPoints` operationId).
+	ListMetricPoints(ctx context.Context, id ID, params *ListMetricPointsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ListNodes List nodes by name
 	//
 	// Corresponds with GET /api/v1/nodes (the `ListNodes` operationId).
@@ -1076,6 +1115,21 @@ func (c *Client) ListLogs(ctx context.Context, id ID, params *ListLogsParams, re
 // Corresponds with GET /api/v1/jobs/{id}/logs/stream (the `FollowLogs` operationId).
 func (c *Client) FollowLogs(ctx context.Context, id ID, params *FollowLogsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewFollowLogsRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
+//
+// Corresponds with GET /api/v1/jobs/{id}/metrics (the `ListMetricPoints` operationId).
+func (c *Client) ListMetricPoints(ctx context.Context, id ID, params *ListMetricPointsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListMetricPointsRequest(c.Server, id, params)
 	if err != nil {
 		return nil, err
 	}
@@ -1910,6 +1964,127 @@ func NewFollowLogsRequest(server string, id ID, params *FollowLogsParams) (*http
 	return req, nil
 }
 
+// NewListMetricPointsRequest constructs an http.Request for the ListMetricPoints method
+func NewListMetricPointsRequest(server string, id ID, params *ListMetricPointsParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/metrics"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Name != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "name", *params.Name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Attempt != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "attempt", *params.Attempt, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Role != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "role", *params.Role, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Rank != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "rank", *params.Rank, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewListNodesRequest constructs an http.Request for the ListNodes method
 func NewListNodesRequest(server string, params *ListNodesParams) (*http.Request, error) {
 	var err error
@@ -2511,6 +2686,13 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /api/v1/jobs/{id}/logs/stream (the `FollowLogs` operationId).
 	FollowLogsWithResponse(ctx context.Context, id ID, params *FollowLogsParams, reqEditors ...RequestEditorFn) (*FollowLogsResponse, error)
 
+	// ListMetricPointsWithResponse Read what a job's ranks sent with `ry.log`, oldest point first
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/metrics (the `ListMetricPoints` operationId).
+	ListMetricPointsWithResponse(ctx context.Context, id ID, params *ListMetricPointsParams, reqEditors ...RequestEditorFn) (*ListMetricPointsResponse, error)
+
 	// ListNodesWithResponse List nodes by name
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -3026,6 +3208,54 @@ func (r FollowLogsResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r FollowLogsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListMetricPointsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *MetricPage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListMetricPointsResponse) GetJSON200() *MetricPage {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListMetricPointsResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListMetricPointsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListMetricPointsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListMetricPointsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListMetricPointsResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -3696,6 +3926,19 @@ func (c *ClientWithResponses) FollowLogsWithResponse(ctx context.Context, id ID,
 	return ParseFollowLogsResponse(rsp)
 }
 
+// ListMetricPointsWithResponse Read what a job's ranks sent with `ry.log`, oldest point first
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/metrics (the `ListMetricPoints` operationId).
+func (c *ClientWithResponses) ListMetricPointsWithResponse(ctx context.Context, id ID, params *ListMetricPointsParams, reqEditors ...RequestEditorFn) (*ListMetricPointsResponse, error) {
+	rsp, err := c.ListMetricPoints(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListMetricPointsResponse(rsp)
+}
+
 // ListNodesWithResponse List nodes by name
 //
 // Returns a wrapper object for the known response body format(s).
@@ -4147,6 +4390,39 @@ func ParseFollowLogsResponse(rsp *http.Response) (*FollowLogsResponse, error) {
 	}
 
 	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListMetricPointsResponse parses an HTTP response from a ListMetricPointsWithResponse call
+func ParseListMetricPointsResponse(rsp *http.Response) (*ListMetricPointsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListMetricPointsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest MetricPage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest Problem
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {

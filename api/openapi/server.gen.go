@@ -345,6 +345,28 @@ type LogPage struct {
 	NextCursor *string   `json:"next_cursor,omitempty"`
 }
 
+// MetricPage defines model for MetricPage.
+type MetricPage struct {
+	Items      []MetricPoint `json:"items"`
+	NextCursor *string       `json:"next_cursor,omitempty"`
+}
+
+// MetricPoint defines model for MetricPoint.
+type MetricPoint struct {
+	At      time.Time `json:"at"`
+	Attempt int       `json:"attempt"`
+	Name    string    `json:"name"`
+	Rank    int       `json:"rank"`
+	Role    string    `json:"role"`
+	Step    int64     `json:"step"`
+
+	// Value A number, or the name of one that JSON cannot write.
+	Value MetricValue `json:"value"`
+}
+
+// MetricValue A number, or the name of one that JSON cannot write.
+type MetricValue = job.Number
+
 // NewToken defines model for NewToken.
 type NewToken struct {
 	CreatedAt time.Time `json:"created_at"`
@@ -563,6 +585,18 @@ type FollowLogsParams struct {
 	LastEventID *LastEventID `json:"Last-Event-ID,omitempty"`
 }
 
+// ListMetricPointsParams defines parameters for ListMetricPoints.
+type ListMetricPointsParams struct {
+	Name    *Text       `form:"name,omitempty" json:"name,omitempty"`
+	Attempt *LogAttempt `form:"attempt,omitempty" json:"attempt,omitempty"`
+	Role    *LogRole    `form:"role,omitempty" json:"role,omitempty"`
+	Rank    *LogRank    `form:"rank,omitempty" json:"rank,omitempty"`
+	Limit   *Limit      `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
 // ListNodesParams defines parameters for ListNodes.
 type ListNodesParams struct {
 	State *NodeState `form:"state,omitempty" json:"state,omitempty"`
@@ -746,6 +780,9 @@ type ServerInterface interface {
 	// FollowLogs Follow a job's log
 	// (GET /api/v1/jobs/{id}/logs/stream)
 	FollowLogs(w http.ResponseWriter, r *http.Request, id ID, params FollowLogsParams)
+	// ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
+	// (GET /api/v1/jobs/{id}/metrics)
+	ListMetricPoints(w http.ResponseWriter, r *http.Request, id ID, params ListMetricPointsParams)
 	// ListNodes List nodes by name
 	// (GET /api/v1/nodes)
 	ListNodes(w http.ResponseWriter, r *http.Request, params ListNodesParams)
@@ -850,6 +887,12 @@ func (_ Unimplemented) ListLogs(w http.ResponseWriter, r *http.Request, id ID, p
 // FollowLogs Follow a job's log
 // (GET /api/v1/jobs/{id}/logs/stream)
 func (_ Unimplemented) FollowLogs(w http.ResponseWriter, r *http.Request, id ID, params FollowLogsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
+// (GET /api/v1/jobs/{id}/metrics)
+func (_ Unimplemented) ListMetricPoints(w http.ResponseWriter, r *http.Request, id ID, params ListMetricPointsParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1493,6 +1536,113 @@ func (siw *ServerInterfaceWrapper) FollowLogs(w http.ResponseWriter, r *http.Req
 	handler.ServeHTTP(w, r)
 }
 
+// ListMetricPoints operation middleware
+func (siw *ServerInterfaceWrapper) ListMetricPoints(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListMetricPointsParams
+
+	// ------------- Optional query parameter "name" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "name", r.URL.Query(), &params.Name, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "name"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "attempt" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "attempt", r.URL.Query(), &params.Attempt, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "attempt"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "attempt", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "role" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "role", r.URL.Query(), &params.Role, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "role"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "role", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "rank" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "rank", r.URL.Query(), &params.Rank, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "rank"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "rank", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListMetricPoints(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ListNodes operation middleware
 func (siw *ServerInterfaceWrapper) ListNodes(w http.ResponseWriter, r *http.Request) {
 
@@ -1922,6 +2072,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/jobs/{id}/logs/stream", wrapper.FollowLogs)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/metrics", wrapper.ListMetricPoints)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/events", wrapper.FollowEvents)
@@ -2490,6 +2643,46 @@ func (response FollowLogsdefaultApplicationProblemPlusJSONResponse) VisitFollowL
 	return err
 }
 
+type ListMetricPointsRequestObject struct {
+	ID     ID `json:"id"`
+	Params ListMetricPointsParams
+}
+
+type ListMetricPointsResponseObject interface {
+	VisitListMetricPointsResponse(w http.ResponseWriter) error
+}
+
+type ListMetricPoints200JSONResponse MetricPage
+
+func (response ListMetricPoints200JSONResponse) VisitListMetricPointsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListMetricPointsdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListMetricPointsdefaultApplicationProblemPlusJSONResponse) VisitListMetricPointsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type ListNodesRequestObject struct {
 	Params ListNodesParams
 }
@@ -2946,6 +3139,9 @@ type StrictServerInterface interface {
 	// FollowLogs Follow a job's log
 	// (GET /api/v1/jobs/{id}/logs/stream)
 	FollowLogs(ctx context.Context, request FollowLogsRequestObject) (FollowLogsResponseObject, error)
+	// ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
+	// (GET /api/v1/jobs/{id}/metrics)
+	ListMetricPoints(ctx context.Context, request ListMetricPointsRequestObject) (ListMetricPointsResponseObject, error)
 	// ListNodes List nodes by name
 	// (GET /api/v1/nodes)
 	ListNodes(ctx context.Context, request ListNodesRequestObject) (ListNodesResponseObject, error)
@@ -3314,6 +3510,33 @@ func (sh *strictHandler) FollowLogs(w http.ResponseWriter, r *http.Request, id I
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(FollowLogsResponseObject); ok {
 		if err := validResponse.VisitFollowLogsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListMetricPoints operation middleware
+func (sh *strictHandler) ListMetricPoints(w http.ResponseWriter, r *http.Request, id ID, params ListMetricPointsParams) {
+	var request ListMetricPointsRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListMetricPoints(ctx, request.(ListMetricPointsRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListMetricPoints")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListMetricPointsResponseObject); ok {
+		if err := validResponse.VisitListMetricPointsResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

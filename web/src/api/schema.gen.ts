@@ -117,6 +117,25 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/jobs/{id}/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /** Read what a job's ranks sent with `ry.log`, oldest point first */
+        get: operations["listMetricPoints"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/events": {
         parameters: {
             query?: never;
@@ -596,6 +615,23 @@ export interface components {
             items: components["schemas"]["LogLine"][];
             next_cursor?: string;
         };
+        /** @description A number, or the name of one that JSON cannot write. */
+        MetricValue: number | ("NaN" | "Infinity" | "-Infinity");
+        MetricPoint: {
+            name: string;
+            attempt: number;
+            role: string;
+            rank: number;
+            /** Format: int64 */
+            step: number;
+            value: components["schemas"]["MetricValue"];
+            /** Format: date-time */
+            at: string;
+        };
+        MetricPage: {
+            items: components["schemas"]["MetricPoint"][];
+            next_cursor?: string;
+        };
         Event: {
             /** Format: int64 */
             id: number;
@@ -894,6 +930,37 @@ export interface operations {
                 };
                 content: {
                     "text/event-stream": string;
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listMetricPoints: {
+        parameters: {
+            query?: {
+                name?: components["schemas"]["Text"];
+                attempt?: components["parameters"]["LogAttempt"];
+                role?: components["parameters"]["LogRole"];
+                rank?: components["parameters"]["LogRank"];
+                limit?: components["parameters"]["Limit"];
+                /** @description The `next_cursor` of the page before. */
+                cursor?: components["parameters"]["Cursor"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One page of points. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MetricPage"];
                 };
             };
             default: components["responses"]["Problem"];

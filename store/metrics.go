@@ -1,0 +1,76 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rankyard/rankyard/agents/wire"
+	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/words"
+)
+
+// MetricPoint is one stored value of a metric.
+type MetricPoint struct {
+	ID      int64 // rises within the job, in commit order
+	Name    string
+	Attempt int
+	Role    string
+	Rank    int
+	Step    int64
+	Value   float64
+	At      time.Time
+}
+
+func (c *change) insertMetrics(ctx context.Context, batch wire.Logs) error {
+	count := 0
+	for _, record := range batch.Metrics {
+		count += len(record.Values)
+	}
+	if count == 0 {
+		return nil
+	}
+	firstID, err := queryOne(ctx, c, pgx.RowTo[int64], `
+		INSERT INTO metrics VALUES ($1, $2) ON CONFLICT (job_id) DO UPDATE SET points = metrics.points + $2
+		RETURNING points - $2 + 1`, batch.Job, count)
+	if err != nil {
+		return err
+	}
+	rows := make([][]any, 0, count)
+	for _, record := range batch.Metrics {
+		for _, name := range slices.Sorted(maps.Keys(record.Values)) {
+			rows = append(rows, []any{
+				batch.Job, firstID + int64(len(rows)), storableName(name), batch.Attempt,
+				record.Role, record.Rank, record.Step, float64(record.Values[name]), record.At,
+			})
+		}
+	}
+	columns := []string{"job_id", "id", "name", "attempt", "role", "rank", "step", "value", "at"}
+	_, err = c.CopyFrom(ctx, pgx.Identifier{"metric_points"}, columns, pgx.CopyFromRows(rows))
+	return err
+}
+
+// storableName mends a name that Postgres would refuse: its batch would be sent for ever, and the job never end.
+func storableName(name string) string {
+	name = words.Storable(name)
+	return strings.ToValidUTF8(name[:min(len(name), job.MaxMetricNameBytes)], "")
+}
+
+// MetricFilter selects points of one job. Its nil fields select all.
+type MetricFilter struct {
+	LogFilter
+	Name *string
+}
+
+// Metrics returns up to limit points after an id, and whether more follow them.
+func (s *Store) Metrics(ctx context.Context, f MetricFilter, after int64, limit int) (points []MetricPoint, more bool, err error) {
+	points, err = queryAll(ctx, s.pool, pgx.RowToStructByPos[MetricPoint], `
+		SELECT id, name, attempt, role, rank, step, value, at FROM metric_points
+		WHERE `+logCondition+` AND ($5::text IS NULL OR name = $5) AND id > $6 ORDER BY id LIMIT $7`,
+		planAfresh, f.Job, f.Attempt, f.Rank, f.Role, f.Name, after, limit+1)
+	return points[:min(len(points), limit)], len(points) > limit, err
+}
