@@ -40,7 +40,7 @@ func divideFloats[T float](data []byte, n int) {
 }
 
 // pick stands in for the built-in min and max, which order the zeros as AVX2 does not.
-// A NaN in b needs no check: it loses no comparison, so b is picked.
+// A NaN in b needs no check: a wins no comparison with it.
 func pick[T float](aWins bool, a, b T) T {
 	if aWins || isNaN(a) {
 		return a

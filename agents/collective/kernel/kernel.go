@@ -9,6 +9,8 @@
 //   - Integers wrap around.
 package kernel
 
+//go:generate go -C ../../../tools run ./kernelgen -out ../agents/collective/kernel/avx2_amd64.gen.s -go ../agents/collective/kernel/avx2_amd64.gen.go
+
 // A SIMD kernel takes the whole vectors at the start of its operands and leaves the rest.
 const vectorBytes = 32
 

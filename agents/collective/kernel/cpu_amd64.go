@@ -1,0 +1,9 @@
+package kernel
+
+import "golang.org/x/sys/cpu"
+
+func init() {
+	if cpu.X86.HasAVX2 && cpu.X86.HasF16C {
+		useAVX2()
+	}
+}
