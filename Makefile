@@ -38,7 +38,7 @@ lint: test-tools
 	mypy
 	cd web && npm run --silent typecheck && npm run --silent lint
 
-GENERATED = find api web/src web/dist -type f \( -name '*.gen.*' -o -path 'web/dist/*' \) | sort | xargs cksum
+GENERATED = find agents api web/src web/dist -type f \( -name '*.gen.*' -o -path 'web/dist/*' \) | sort | xargs cksum
 
 check-generated: test-tools
 	before=$$($(GENERATED)); $(MAKE) --no-print-directory generate; \

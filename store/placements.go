@@ -40,6 +40,9 @@ func (s *Store) Desired(ctx context.Context, name string) (desired wire.Desired,
 		if err == nil && hostsStore && a.Goal == wire.Prepare {
 			desired.Assignments[i].Peers, err = s.addressesOf(ctx, a.Key)
 		}
+		if err == nil && a.Goal == wire.Run {
+			desired.Assignments[i].Mesh, err = s.meshOf(ctx, a.Key)
+		}
 	}
 	return desired, err
 }
@@ -48,6 +51,14 @@ func (s *Store) addressesOf(ctx context.Context, key wire.Key) ([]string, error)
 	return queryAll(ctx, s.pool, pgx.RowTo[string], `
 		SELECT DISTINCT json_array_elements_text(n.facts -> 'addresses')
 		FROM placements p JOIN nodes n ON n.name = p.node WHERE p.job_id = $1 AND p.attempt = $2`, key.Job, key.Attempt)
+}
+
+func (s *Store) meshOf(ctx context.Context, key wire.Key) (*wire.Mesh, error) {
+	return queryOne(ctx, s.pool, pgx.RowToAddrOfStructByPos[wire.Mesh], `
+		SELECT mesh_secret::text, (
+			SELECT json_agg(json_build_object('name', node, 'address', report -> 'mesh_address', 'shares', shares) ORDER BY node)
+			FROM placements WHERE job_id = $1 AND attempt = $2)
+		FROM attempts WHERE job_id = $1 AND number = $2`, key.Job, key.Attempt)
 }
 
 // SaveReport keeps a node's report unless it has a later one. From a node that was

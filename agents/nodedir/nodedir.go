@@ -3,6 +3,7 @@
 // Package nodedir lays out a node's folder, which its agent and runners share.
 //
 //	bundles/DIGEST         shipped code, cached
+//	sdk/HASH/              the Python SDK
 //	jobs/JOB/              the job's own copy of it, and whatever the job writes
 //	runners/JOB/           how a runner is found again; removed when it leaves
 //	    runner.json        the protocol's version, and the mark of the job's processes
@@ -31,6 +32,9 @@ type Node string
 
 // Bundle returns where a bundle is cached.
 func (n Node) Bundle(digest string) string { return filepath.Join(string(n), "bundles", digest) }
+
+// SDKs returns where the Python SDK is unpacked, once for each build.
+func (n Node) SDKs() string { return filepath.Join(string(n), "sdk") }
 
 // JobFolder returns where a job runs, unless it runs in place.
 func (n Node) JobFolder(jobID string) string { return filepath.Join(string(n), "jobs", jobID) }

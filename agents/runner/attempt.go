@@ -5,9 +5,12 @@ package runner
 import (
 	"errors"
 	"io"
+	"net"
+	"slices"
 	"syscall"
 	"time"
 
+	"github.com/rankyard/rankyard/agents/dataplane"
 	"github.com/rankyard/rankyard/agents/nodedir"
 	"github.com/rankyard/rankyard/agents/spool"
 	"github.com/rankyard/rankyard/agents/wire"
@@ -27,6 +30,9 @@ type attempt struct {
 	interfaceVariables map[string]string
 	spool              *spool.Writer
 	held               []io.Closer // stores, ports and the spool, until the end
+	sdkPath            string
+	meshListener       net.Listener
+	plane              *dataplane.Plane // once started
 
 	ranks    []*rank // in the order of report.Ranks
 	report   job.Report
@@ -37,12 +43,16 @@ type attempt struct {
 }
 
 // start starts the ranks, once.
-func (a *attempt) start(worlds map[string]job.World) {
+func (a *attempt) start(order wire.Assignment) {
 	if a.report.Stage != job.StagePrepared || a.stopping {
 		return
 	}
-	a.Worlds = worlds
+	a.Worlds = order.Worlds
 	a.report.Stage, a.changed = job.StageStarted, true
+	if err := a.startDataPlane(order.Mesh); err != nil {
+		a.fail(job.NewFailure(job.FailureStart, "starting the data plane: "+err.Error()))
+		return
+	}
 	for _, share := range a.Shares {
 		for localRank := range share.Ranks {
 			r, err := a.startRank(share, localRank)
@@ -79,6 +89,7 @@ func (a *attempt) collectExits() (anyFailed bool) {
 				killedByOthers := status.Signal() == syscall.SIGKILL && !a.killing
 				exit := r.exit(status, a.stopping && !killedByOthers)
 				a.report.Ranks[i].Exit, a.changed = exit, true
+				a.plane.Depart(r.index, departure(exit), exit.Code == 0)
 				anyFailed = anyFailed || exit.Failed()
 			}
 		}
@@ -131,7 +142,7 @@ func (a *attempt) end() {
 	for _, r := range a.ranks {
 		r.close()
 	}
-	for _, resource := range a.held {
+	for _, resource := range slices.Backward(a.held) { // the spool last, since the data plane writes to it
 		_ = resource.Close()
 	}
 	a.report.Stage, a.changed = job.StageEnded, true

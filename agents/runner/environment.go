@@ -50,6 +50,8 @@ func (a *attempt) environment(share job.Share, localRank int) map[string]string 
 		env["LOCAL_RANK"] = "0"
 	}
 	a.assignGPUs(env, share, localRank)
+	maps.Copy(env, a.plane.Environment(a.firstIndex(share.Role)+rank))
+	env["PYTHONPATH"] = strings.TrimSuffix(a.sdkPath+":"+env["PYTHONPATH"], ":") // first, so that it is this runner's SDK
 	return env
 }
 

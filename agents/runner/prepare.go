@@ -13,6 +13,7 @@ import (
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/bundle"
 	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/sdk/python"
 )
 
 // prepare does all that can fail before any rank starts on any node.
@@ -38,6 +39,12 @@ func (r *runner) ready(a *attempt) (err error) {
 	a.held = append(a.held, a.spool)
 	if a.folder, err = r.jobFolder(a.Assignment); err != nil {
 		return err
+	}
+	if a.sdkPath, err = python.Install(r.node.SDKs()); err != nil {
+		return fmt.Errorf("unpacking the Python SDK: %w", err)
+	}
+	if err := a.listenForPeers(); err != nil {
+		return fmt.Errorf("opening a port for other nodes: %w", err)
 	}
 	a.interfaceVariables = interfaceVariables(a.Address)
 	a.report.StorePorts = map[string]int{}

@@ -20,6 +20,7 @@ import (
 // rank is one user process and its output.
 type rank struct {
 	pid       int
+	index     int // among all roles' ranks
 	errorFile string
 	log       *ranklog.Log
 	pipes     []*pipe
@@ -27,7 +28,7 @@ type rank struct {
 
 func (a *attempt) startRank(share job.Share, localRank int) (*rank, error) {
 	number, program := share.FirstRank+localRank, a.programs[share.Role]
-	r := &rank{errorFile: a.state.ErrorFile(a.Attempt, share.Role, number), log: ranklog.New(share.Role, number, a.spool.Append)}
+	r := &rank{index: a.firstIndex(share.Role) + number, errorFile: a.state.ErrorFile(a.Attempt, share.Role, number), log: ranklog.New(share.Role, number, a.spool.Append)}
 	nothing, err := os.Open(os.DevNull)
 	if err != nil {
 		return nil, err

@@ -119,7 +119,7 @@ func (r *runner) obey(message wire.ToRunner) {
 		r.withAttempt((*attempt).kill)
 	case assignment.Attempt < r.current.Attempt || !r.busy():
 	case assignment.Goal == wire.Run:
-		r.current.start(assignment.Worlds)
+		r.current.start(*assignment)
 	case assignment.Goal == wire.Stop:
 		r.current.stop()
 	case assignment.Goal == wire.Kill:

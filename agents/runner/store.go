@@ -22,10 +22,7 @@ func (r *runner) openStore(a *attempt, role string) (port int, err error) {
 	if a.Spec.Store == job.StoreInRank0 {
 		return reservePort(a)
 	}
-	host := "" // all interfaces, as under torchrun: some scripts set MASTER_ADDR to localhost
-	if isLoopback(a.Address) {
-		host = a.Address
-	}
+	host := a.listenHost()
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(a.Spec.MasterPort)))
 	if err != nil {
 		listener, err = net.Listen("tcp", net.JoinHostPort(host, "0")) // another job has it; most scripts do not mind
@@ -46,6 +43,15 @@ func (r *runner) openStore(a *attempt, role string) (port int, err error) {
 		},
 	}))
 	return listener.Addr().(*net.TCPAddr).Port, nil
+}
+
+// listenHost means all interfaces, unless the node is on loopback: an advertised
+// address may be NAT's, and some scripts set MASTER_ADDR to localhost.
+func (a *attempt) listenHost() string {
+	if isLoopback(a.Address) {
+		return a.Address
+	}
+	return ""
 }
 
 // reservePort binds a port without listening. The kernel then gives it to nobody

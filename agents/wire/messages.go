@@ -61,6 +61,20 @@ type Assignment struct {
 	Address string               `json:"address"`
 	HasGPUs bool                 `json:"has_gpus"`
 	Peers   []string             `json:"peers,omitempty"` // the addresses of the job's nodes, for one that hosts a store
+	Mesh    *Mesh                `json:"mesh,omitempty"`  // with the goal Run
+}
+
+// Mesh is what an attempt's runners need to reach each other.
+type Mesh struct {
+	Secret string     `json:"secret"`
+	Nodes  []MeshNode `json:"nodes"` // in the same order for all
+}
+
+// MeshNode is one runner, and the ranks that it has.
+type MeshNode struct {
+	Name    string      `json:"name"`
+	Address string      `json:"address"`
+	Shares  []job.Share `json:"shares"`
 }
 
 // Goal is the state that an assignment should be brought to.

@@ -8,11 +8,12 @@ import (
 // Report is everything that a node has to say about its part of an attempt.
 // Each one replaces those before it, so sending one twice does no harm.
 type Report struct {
-	Sequence   int64          `json:"sequence"`
-	Stage      Stage          `json:"stage,omitempty"`
-	StorePorts map[string]int `json:"store_ports,omitempty"` // by role, from the role's first node
-	Ranks      []Rank         `json:"ranks,omitempty"`       // those that were started
-	Failure    *Failure       `json:"failure,omitempty"`     // one that is no rank's exit
+	Sequence    int64          `json:"sequence"`
+	Stage       Stage          `json:"stage,omitempty"`
+	StorePorts  map[string]int `json:"store_ports,omitempty"`  // by role, from the role's first node
+	MeshAddress string         `json:"mesh_address,omitempty"` // where other nodes' runners reach this one
+	Ranks       []Rank         `json:"ranks,omitempty"`        // those that were started
+	Failure     *Failure       `json:"failure,omitempty"`      // one that is no rank's exit
 }
 
 // Stage is how far a node has got with its part of an attempt.

@@ -9,12 +9,12 @@ import (
 	"github.com/rankyard/rankyard/internal/job"
 )
 
-// A rank has only lost its peer if it is Gloo, NCCL or PyTorch's store that says so;
+// A rank has only lost its peer if it is Gloo, NCCL, PyTorch's store or our SDK that says so;
 // a download can be reset by its peer too.
 var (
-	fromCollectives = regexp.MustCompile(`(?i)gloo|nccl|c10d|torch\.distributed`)
+	fromCollectives = regexp.MustCompile(`(?i)gloo|nccl|c10d|torch\.distributed|rankyard\.PeerLost`)
 	peerWentAway    = regexp.MustCompile(`(?i)connection (closed|reset) by peer|broken pipe|remote process exited|` +
-		`ncclRemoteError|DistNetworkError|gloo::IoException|connection was likely closed|connectFullMesh failed`)
+		`ncclRemoteError|DistNetworkError|gloo::IoException|connection was likely closed|connectFullMesh failed|PeerLost`)
 )
 
 // weight orders the evidence; within one weight, the earliest wins.

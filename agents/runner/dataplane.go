@@ -1,0 +1,105 @@
+//go:build linux
+
+package runner
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/rankyard/rankyard/agents/dataplane"
+	"github.com/rankyard/rankyard/agents/roster"
+	"github.com/rankyard/rankyard/agents/wire"
+	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/sdk/rank/protocol"
+)
+
+// listenForPeers is part of preparing, so every runner listens before any rank can need it.
+func (a *attempt) listenForPeers() (err error) {
+	if a.meshListener, err = net.Listen("tcp", net.JoinHostPort(a.listenHost(), "0")); err != nil {
+		return err
+	}
+	a.held = append(a.held, a.meshListener)
+	a.report.MeshAddress = net.JoinHostPort(a.Address, strconv.Itoa(a.meshListener.Addr().(*net.TCPAddr).Port))
+	return nil
+}
+
+// firstIndex returns where a role's ranks begin among all roles'.
+func (a *attempt) firstIndex(role string) (index int) {
+	for _, earlier := range a.Spec.Roles {
+		if earlier.Name == role {
+			break
+		}
+		index += a.Worlds[earlier.Name].Size
+	}
+	return index
+}
+
+func (a *attempt) startDataPlane(mesh *wire.Mesh) (err error) {
+	if mesh == nil {
+		return errors.New("the server did not say where the other runners are")
+	}
+	r := roster.Roster{Ranks: make([]roster.Rank, a.firstIndex(""))} // no role has that name, so it counts all
+	for number, node := range mesh.Nodes {
+		if r.Nodes = append(r.Nodes, roster.Node{Name: node.Name, Address: node.Address}); node.Name == a.Node {
+			r.Self = number
+		}
+		for _, share := range node.Shares {
+			for rank := share.FirstRank; rank < share.FirstRank+share.Ranks; rank++ {
+				r.Ranks[a.firstIndex(share.Role)+rank] = roster.Rank{Role: share.Role, Rank: rank, Node: number}
+			}
+		}
+	}
+	a.plane, err = dataplane.Start(dataplane.Config{
+		Roster: r, Attempt: a.Attempt, Secret: []byte(mesh.Secret), Listener: a.meshListener, Metrics: a.spoolMetrics,
+	})
+	if err == nil {
+		a.held = append(a.held, a.plane)
+	}
+	return err
+}
+
+func (a *attempt) spoolMetrics(rank roster.Rank, logged protocol.Metrics) {
+	record := job.Metrics{Role: rank.Role, Rank: rank.Rank, Step: logged.Step, At: time.Now(), Values: map[string]job.Number{}}
+	for name, value := range logged.Values {
+		record.Values[name] = job.Number(value)
+	}
+	_, _ = a.spool.AppendMetrics([]job.Metrics{record}) // on a full disk, the ranks' logs say so
+}
+
+// departure completes "rank 1 …".
+func departure(exit *job.Exit) string {
+	switch {
+	case exit.Code == 0:
+		return "has exited"
+	case exit.Exception != "":
+		return "has died of " + exit.Exception
+	case exit.Signal != "":
+		return "was killed by " + exit.Signal
+	default:
+		return fmt.Sprintf("has exited with code %d", exit.Code)
+	}
+}
+
+// Solo serves one rank that belongs to no job, so that a script can be run plainly.
+// It prints the rank's variables as a line of JSON, and returns when parent ends.
+func Solo(parent io.Reader, variables io.Writer) error {
+	signal.Ignore(syscall.SIGINT) // Ctrl-C is for the script, which may be in a debugger
+	plane, err := dataplane.Start(dataplane.Config{
+		Roster:  roster.Roster{Ranks: []roster.Rank{{Role: "default"}}, Nodes: []roster.Node{{Name: "this machine"}}},
+		Metrics: func(roster.Rank, protocol.Metrics) {},
+	})
+	if err != nil {
+		return err
+	}
+	if err = json.NewEncoder(variables).Encode(plane.Environment(0)); err == nil {
+		_, err = io.Copy(io.Discard, parent)
+	}
+	return errors.Join(err, plane.Close())
+}

@@ -1,0 +1,131 @@
+"""This process's connections to its runner."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import weakref
+from pathlib import Path
+from typing import Any
+
+from . import _wire
+from ._errors import Error
+from ._wire import NOTHING, Connection
+
+_ADDRESS, _KEY = "RANKYARD_RUNNER", "RANKYARD_RANK_KEY"
+_MAX_IDLE = 8
+
+_starting = threading.Lock()
+_solo_runner: subprocess.Popen[bytes] | None = None
+_open: weakref.WeakSet[Connection] = weakref.WeakSet()
+_idle: list[Connection] = []
+_welcome: dict[str, Any] = {}
+
+
+def _forget_connections() -> None:
+    """A forked child opens its own, and must not keep its parent's alive."""
+    global _starting
+    _starting = threading.Lock()
+    for connection in list(_open):
+        connection.close()
+    _idle.clear()
+
+
+os.register_at_fork(after_in_child=_forget_connections)
+
+
+def _start_solo_runner() -> None:
+    global _solo_runner
+    beside_python = Path(sys.executable).parent
+    program = os.environ.get("RANKYARD_BIN") or shutil.which("rankyard") or shutil.which("rankyard", path=beside_python)
+    if not program:
+        raise Error("outside a job, the SDK needs the rankyard program: put it on PATH, or name it in RANKYARD_BIN")
+    # It ends with its standard input, and so with this process.
+    _solo_runner = subprocess.Popen([program, "runner", "--solo"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert _solo_runner.stdout is not None
+    with _solo_runner.stdout as output:
+        variables = output.readline()
+    if not variables:
+        raise Error(f"{program} could not start a private runner")
+    os.environ.update(json.loads(variables))  # so that child processes find it too
+
+
+def connect() -> Connection:
+    """Returns a new connection, for the caller to keep."""
+    with _starting:
+        if _ADDRESS not in os.environ:
+            _start_solo_runner()
+    connection = Connection(os.environ[_ADDRESS], os.environ.get(_KEY, ""))
+    _open.add(connection)
+    _welcome.update(connection.welcome)
+    return connection
+
+
+def borrow() -> Connection:
+    try:
+        return _idle.pop()
+    except IndexError:
+        return connect()
+
+
+def give_back(connection: Connection) -> None:
+    if len(_idle) < _MAX_IDLE:
+        _idle.append(connection)
+    else:
+        connection.close()
+
+
+def request(data: bytes, source: memoryview = NOTHING, target: memoryview = NOTHING) -> int:
+    """Makes a request whose result is a number, and then any inline output for target."""
+    connection = borrow()
+    try:
+        kind, body = connection.request(data, source, target)
+    except BaseException:
+        connection.close()  # which gives the call up
+        raise
+    try:
+        if kind == _wire.FAILURE:
+            raise _wire.failure(body)
+        if len(body) > 8 and target:  # a broadcast's source has none
+            target[:] = body[8:]
+        return int.from_bytes(body[:8], "little")
+    finally:
+        give_back(connection)
+
+
+def welcome() -> dict[str, Any]:
+    if not _welcome:
+        give_back(connect())
+    return _welcome
+
+
+def members_of(name: str) -> range:
+    """Returns a role's ranks, as indexes among all roles'."""
+    for entry in welcome()["roles"]:
+        if entry["name"] == name:
+            return range(entry["first"], entry["first"] + entry["size"])
+    raise Error(f"the job has no role {name!r}, only {', '.join(entry['name'] for entry in welcome()['roles'])}")
+
+
+def rank() -> int:
+    """Returns this rank's number within its role."""
+    return int(welcome()["rank"])
+
+
+def world_size() -> int:
+    """Returns the number of ranks in this rank's role."""
+    return len(members_of(role()))
+
+
+def role() -> str:
+    """Returns the name of this rank's role."""
+    return str(welcome()["role"])
+
+
+def attempt() -> int:
+    """Returns how many attempts came before this one."""
+    return int(welcome()["attempt"])

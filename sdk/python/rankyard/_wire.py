@@ -1,0 +1,141 @@
+"""One connection to the runner. sdk/rank/protocol defines what is said on it."""
+
+from __future__ import annotations
+
+import json
+import mmap
+import os
+import socket
+import struct
+from typing import Any
+
+from ._errors import Error, Mismatch, PeerLost, Timeout
+
+VERSION = 1
+INLINE_BYTES = 64 << 10
+DEFAULT_TIMEOUT = 1800.0
+
+HELLO, OPEN_GROUP, COLLECTIVE, COPIED, ALLOCATE, FREE, VOTE, METRICS, JOIN, LEAVE, FRAGMENT = range(1, 12)
+RESULT, FAILURE, COPY_IN, COPY_OUT = range(128, 132)
+
+HEADER = struct.Struct("<IB")
+WORD = struct.Struct("<Q")
+_COPY = struct.Struct("<QQQ")
+_COPIED = HEADER.pack(0, COPIED)
+_CAUSES = (Error, Timeout, Mismatch, PeerLost)
+_READ_BYTES = 128 << 10
+NOTHING = memoryview(bytearray())
+
+
+def frame(kind: int, body: bytes) -> bytes:
+    return HEADER.pack(len(body), kind) + body
+
+
+def json_frame(kind: int, **fields: Any) -> bytes:
+    return frame(kind, json.dumps(fields).encode())
+
+
+def failure(body: bytes | memoryview) -> Error:
+    return _CAUSES[body[0]](str(body[1:], "utf-8", "replace"))
+
+
+def seconds(timeout: float | None) -> float:
+    if timeout is None:
+        return DEFAULT_TIMEOUT
+    if not timeout >= 0:
+        raise Error(f"a time-out is a number of seconds, not {timeout!r}")
+    return timeout
+
+
+class Connection:
+    """Carries one request at a time. After any exception but the runner's own answer, it must be closed."""
+
+    def __init__(self, address: str, key: str) -> None:
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.settimeout(None)  # whatever socket.setdefaulttimeout says
+        self._buffer = memoryview(bytearray(_READ_BYTES))
+        self._start = self._end = 0
+        try:
+            self.socket.connect(address.replace("@", "\0", 1))
+            body, window = self.request_memory(json_frame(HELLO, version=VERSION, key=key))
+        except BaseException as error:
+            self.socket.close()
+            if isinstance(error, OSError):
+                raise PeerLost(f"this rank's runner cannot be reached: {error}") from None
+            raise
+        self.welcome: dict[str, Any] = json.loads(body)
+        self._window = memoryview(map_memory(window, self.welcome["window_bytes"]))
+
+    def close(self) -> None:
+        self.socket.close()
+
+    def send(self, data: bytes | bytearray | memoryview) -> None:
+        try:
+            self.socket.sendall(data, socket.MSG_NOSIGNAL)
+        except ConnectionError:
+            raise PeerLost("this rank's runner has ended") from None
+
+    def read(self) -> tuple[int, memoryview]:
+        """Returns the next frame's kind and its body, which is good until the next call."""
+        if self._end - self._start < HEADER.size:
+            self._fill(HEADER.size)
+        length, kind = HEADER.unpack_from(self._buffer, self._start)
+        if self._end - self._start < HEADER.size + length:
+            self._fill(HEADER.size + length)
+        start = self._start + HEADER.size
+        self._start = start + length
+        return kind, self._buffer[start : self._start]
+
+    def _fill(self, wanted: int) -> None:
+        held = self._end - self._start
+        if held or wanted > len(self._buffer):
+            unread = self._buffer[self._start : self._end].tobytes()
+            if wanted > len(self._buffer):
+                self._buffer = memoryview(bytearray(wanted))
+            self._buffer[:held] = unread
+        self._start, self._end = 0, held
+        while self._end < wanted:
+            try:
+                received = self.socket.recv_into(self._buffer[self._end :])
+            except ConnectionError:
+                received = 0
+            if not received:
+                raise PeerLost("this rank's runner has ended")
+            self._end += received
+
+    def request(
+        self, data: bytes, source: memoryview = NOTHING, target: memoryview = NOTHING
+    ) -> tuple[int, memoryview]:
+        """Sends a request, copies as the runner directs, and returns its answer."""
+        self.send(data)
+        while True:
+            kind, body = self.read()
+            if kind < COPY_IN:
+                return kind, body
+            at, slot, size = _COPY.unpack(body)
+            if kind == COPY_IN:
+                self._window[slot : slot + size] = source[at : at + size]
+                self.send(_COPIED)
+            else:
+                target[at : at + size] = self._window[slot : slot + size]
+
+    def request_memory(self, data: bytes) -> tuple[bytes, int]:
+        """Sends a request whose result comes with a descriptor."""
+        self.send(data)
+        first, descriptors, _, _ = socket.recv_fds(self.socket, HEADER.size, 1)
+        self._buffer[: len(first)] = first
+        self._start, self._end = 0, len(first)
+        kind, body = self.read()
+        if kind == FAILURE:
+            raise failure(body)
+        if not descriptors:
+            raise Error("shared memory could not be received; this process may have too many open files")
+        return body.tobytes(), descriptors[0]
+
+
+def map_memory(descriptor: int, size: int) -> mmap.mmap:
+    """Takes over the descriptor."""
+    try:
+        return mmap.mmap(descriptor, size)
+    finally:
+        os.close(descriptor)
