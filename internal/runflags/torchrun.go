@@ -37,7 +37,10 @@ var needless = []struct {
 		"not needed: every rank's output is kept, and rankyard logs shows it",
 	},
 	{
-		[]string{"monitor-interval", "start-method", "event-log-handler", "signals-to-handle", "numa-binding"},
+		[]string{
+			"monitor-interval", "start-method", "event-log-handler", "signals-to-handle", "numa-binding",
+			"log-line-prefix-template", "exit-barrier-timeout", "print-completion",
+		},
 		"accepted, with no effect",
 	},
 }
