@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/bin:$(TOOLS)/bin:$(TOOLS)/env/bin:$(PATH)
 export GOTOOLCHAIN := auto
 
 .NOTPARALLEL:
-.PHONY: demo test build generate bench lint check-generated test-go test-web demo-tools test-tools
+.PHONY: demo test build generate bench lint check-generated test-go test-web demo-tools test-tools bench-tools
 
 demo: demo-tools build
 	rankyard up --agents 2
@@ -25,8 +25,9 @@ generate: test-tools
 	go generate ./...
 	cd web && npm run --silent generate && npm run --silent build
 
-bench: demo-tools build
+bench: bench-tools build
 	python bench/launch.py
+	python bench/dataplane.py
 
 lint: test-tools
 	go mod tidy -diff
@@ -57,3 +58,6 @@ demo-tools:
 
 test-tools:
 	@tools/install test
+
+bench-tools:
+	@tools/install bench

@@ -6,14 +6,14 @@ first instruction. Rankyard's cluster is already up, in a folder of its own.
 
 import argparse
 import json
-import os
 import signal
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
+
+from cluster import scratch_cluster
 
 RANKS = 4
 TARGET_RATIO = 10
@@ -43,21 +43,15 @@ def time_start(launcher: list[str], folder: Path) -> float:
 
 
 def measure(rounds: int) -> dict[str, list[float]]:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
+    with scratch_cluster(agents=1, slots=RANKS) as folder:
         (folder / "rank.sh").write_text(RANK_SCRIPT)
-        os.environ["RANKYARD_HOME"] = str(folder / "home")
-        try:
-            subprocess.run(["rankyard", "up", "--slots", str(RANKS), "--port", "0"], check=True, stdout=sys.stderr)
-            for launcher in LAUNCHERS.values():
-                time_start(launcher, folder)  # fills the page cache
-            seconds: dict[str, list[float]] = {name: [] for name in LAUNCHERS}
-            for _ in range(rounds):
-                for name, launcher in LAUNCHERS.items():
-                    seconds[name].append(time_start(launcher, folder))
-            return seconds
-        finally:
-            subprocess.run(["rankyard", "down"], check=True)
+        for launcher in LAUNCHERS.values():
+            time_start(launcher, folder)  # fills the page cache
+        seconds: dict[str, list[float]] = {name: [] for name in LAUNCHERS}
+        for _ in range(rounds):
+            for name, launcher in LAUNCHERS.items():
+                seconds[name].append(time_start(launcher, folder))
+        return seconds
 
 
 def main() -> None:

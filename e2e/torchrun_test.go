@@ -34,7 +34,7 @@ func TestTheDigitsExampleLearns(t *testing.T) {
 func TestRanksSeeWhatTorchrunsWorkersSee(t *testing.T) {
 	u := newUser(t, map[string]string{"pkg/show.py": `
 import json, os, sys
-seen = dict(os.environ, argv=str(sys.argv), path=str(sys.path), cwd=os.getcwd(), unbuffered=str(sys.stdout.write_through))
+seen = dict(os.environ, argv=str(sys.argv), path=str([entry for entry in sys.path if "/sdk/" not in entry]), cwd=os.getcwd(), unbuffered=str(sys.stdout.write_through))
 json.dump(seen, open(f"seen{os.environ['RANK']}.json", "w"))
 `}).with("MY_SETTING=kept")
 	u.up("--slots", "2")

@@ -1,0 +1,118 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rankyard/rankyard/api/client"
+)
+
+func TestThePythonSDKOnFourRanks(t *testing.T) {
+	u := newUser(t, nil)
+	u.up("--agents", "2", "--slots", "2")
+	r := u.start("run", "--prefix", "--grace", "2", "--nnodes", "2", "--nproc-per-node", "2",
+		"-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", filepath.Join(repository, "sdk/python/tests")).wait()
+	require.Zero(t, r.code, r.stdout+r.stderr)
+	assert.Regexp(t, `\[3\] \d+ passed`, r.stdout)
+}
+
+func TestRolesCallEachOthersFunctions(t *testing.T) {
+	const common = "import numpy as np, rankyard as ry\nry.rpc.init_rpc(f'{ry.role()}{ry.rank()}', roles=['serve', 'ask'])\n"
+	u := newUser(t, map[string]string{
+		"job.yaml": "roles: {serve: {nodes: 2, command: python serve.py}, ask: {command: python ask.py}}",
+		"serve.py": common + "ry.everyone().all_gather(np.array(ry.group().size))\nry.rpc.shutdown()",
+		"ask.py": common + `
+def only_here(greeting):
+    return f"{greeting} from {ry.role()}/{ry.rank()}"
+print(ry.everyone().all_gather(np.array(ry.group().size)).tolist(), ry.rpc.rpc_sync("serve1", only_here, ("hello",)))
+ry.rpc.shutdown()
+`})
+	u.up("--agents", "2", "--slots", "2")
+	assert.Equal(t, "[2, 2, 1] hello from serve/1\n", u.ok("run", "-f", "job.yaml"))
+}
+
+func TestWhoeverWaitsIsToldThatAPeerIsGone(t *testing.T) {
+	u := newUser(t, map[string]string{"peers.py": `
+import os, signal, sys, numpy as np, rankyard as ry
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+group, how = ry.group(), sys.argv[1]
+ry.rpc.init_rpc(f"w{group.rank}")
+if group.rank == 1:
+    group.send(np.array([7]), 0)
+    group.recv(np.array([0]), 0)
+    if how == "runner":
+        os.kill(os.getppid(), signal.SIGKILL)
+    if how != "exit":
+        os.kill(os.getpid(), signal.SIGKILL)
+    sys.exit()
+pending = ry.rpc.rpc_async("w1", signal.pause)
+if how == "runner":
+    print(group.recv(np.array([0]), 1))
+group.send(np.array([0]), 1)
+for call in (lambda: group.all_reduce(np.ones(10**6)), pending.wait, lambda: group.recv(np.ones(1), 1, tag=1)):
+    try:
+        call()
+    except ry.PeerLost as error:
+        print("default/1" in str(error) or "local-1" in str(error))
+        last = error
+if how != "runner":
+    print(group.recv(np.array([0]), 1))
+if how != "exit":
+    raise last
+`})
+	u.up("--agents", "2")
+	told := []string{"True", "True", "True", "[7]"}
+	assert.Equal(t, told, sortedLines(u.ok("run", "--nnodes", "2", "peers.py", "exit")))
+	for how, verdict := range map[string]string{"kill": "rank default/1 on local-1: killed by SIGKILL", "runner": "node local-1: the job's runner died"} {
+		r := u.start("run", "--nnodes", "2", "--grace", "1h", "peers.py", how).wait()
+		assert.Equal(t, told, sortedLines(r.stdout), r.stderr)
+		assert.Contains(t, r.stderr, "First failure: "+verdict)
+	}
+}
+
+func TestMetricsAreStoredByAttemptAndStep(t *testing.T) {
+	u := newUser(t, map[string]string{"fit.py": `
+import math, sys, rankyard as ry
+ry.log(1, loss=math.nan, norm=-math.inf)
+for step in range(2, 5000):
+    ry.log(step, loss=1 / step)
+sys.exit(1 - ry.attempt())
+`})
+	cluster := u.up()
+	u.ok("run", "--max-restarts", "1", "fit.py")
+	api, err := client.Connect(cluster.URL, cluster.Token)
+	require.NoError(t, err)
+	id := u.job("fit").ID
+	for attempt := range 2 {
+		points, err := client.All[client.MetricPoint](func(cursor *string) (*http.Response, error) {
+			return api.ListMetricPoints(t.Context(), id, &client.ListMetricPointsParams{Attempt: &attempt, Cursor: cursor, Limit: new(client.MaxPage)})
+		})
+		require.NoError(t, err)
+		require.Len(t, points, 5000)
+		describe := func(p client.MetricPoint) string { return fmt.Sprint(p.Name, " ", p.Step, " ", float64(p.Value)) }
+		assert.ElementsMatch(t, []string{"loss 1 NaN", "norm 1 -Inf", "loss 2 0.5"}, []string{describe(points[0]), describe(points[1]), describe(points[2])})
+	}
+}
+
+func TestAScriptRunsOutsideAnyJob(t *testing.T) {
+	u := newUser(t, map[string]string{"alone.py": `
+import os, numpy as np, rankyard as ry
+from rankyard import _session, rpc
+def double(x):
+    return 2 * x
+ry.log(1, loss=0.5)
+rpc.init_rpc("me")
+print(ry.rank(), ry.world_size(), ry.group().all_gather(np.ones(10**6)).shape, rpc.rpc_sync("me", double, (21,)))
+print(_session._solo_runner.pid, file=open("pids", "w"), flush=True)
+os.kill(os.getpid(), 9)
+`}).with("PYTHONPATH="+filepath.Join(repository, "sdk/python"), "PYTHONUNBUFFERED=1", "RANKYARD_BIN="+raceBuild)
+	assert.Equal(t, "0 1 (1, 1000000) 42\n", u.running("python").start("alone.py").wait().stdout)
+	awaitDeath(t, u.awaitPIDs("pids", 1)...)
+}
