@@ -52,7 +52,7 @@ class Work(dist.Work):
             _background.run(object(), functools.partial(self._announce_end, ended), not self.is_completed())
             if torch._C._current_graph_task_id() != -1:
                 # A future turns any error into a RuntimeError. This has backward() raise the real one first.
-                torch.autograd.Variable._execution_engine.queue_callback(self.result)
+                torch.autograd.Variable._execution_engine.queue_callback(self.result)  # type: ignore[arg-type]
         return self._future
 
     def _announce_end(self, ended: Future[None]) -> None:

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+import torch
 import torch.distributed as dist
 from torch import Tensor
 
@@ -43,7 +44,7 @@ class ProcessGroup(dist.ProcessGroup):
     supports_splitting = supports_coalescing = False
 
     def __init__(self, group: Group, timeout: float) -> None:
-        super().__init__(group.rank, group.size)  # type: ignore[call-arg, arg-type]
+        super().__init__(group.rank, group.size)  # type: ignore[call-arg]
         self._group, self._timeout = group, timeout
         self._line = object()  # not the Group's own, on which the calls made from this one queue
         self._name = self._description = ""
@@ -146,6 +147,8 @@ class ProcessGroup(dist.ProcessGroup):
 
 
 def _create(options: Any, _backend_options: object) -> ProcessGroup:
+    if torch.__version__ < "2.7":  # older ones drop a Python Work while it is in use, and hang
+        raise Error(f"the rankyard back end needs PyTorch 2.7 or later, not {torch.__version__}")
     role = _session.members_of(_session.role())
     ranks = options.global_ranks_in_group or range(options.group_size)  # the default group lists none
     if ranks[options.group_rank] != _session.rank() or max(ranks) >= len(role):
