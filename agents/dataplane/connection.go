@@ -29,8 +29,8 @@ type connection struct {
 	ctx      context.Context // ends when the rank hangs up
 	requests sync.WaitGroup  // that run beside the reader
 
-	writing sync.Mutex // guards frame, and keeps frames whole
-	frame   []byte
+	writing sync.Mutex // guards unsent, and keeps frames whole
+	unsent  []byte
 }
 
 func (p *Plane) serve(socket *net.UnixConn) {
@@ -189,7 +189,7 @@ func (c *connection) calls() *rpc.Endpoint {
 		c.endpoint = c.plane.router.Attach(c.rank, func(f protocol.Fragment) {
 			data := f.Data
 			f.Data = nil
-			_ = c.write(protocol.KindFragment, f.Append(make([]byte, 0, 48)), data) // the reader notices too
+			c.writeSoon(protocol.KindFragment, f.Append(make([]byte, 0, 48)), data)
 		})
 	}
 	return c.endpoint
@@ -204,18 +204,41 @@ func (c *connection) join(request protocol.Join) {
 	})
 }
 
-func (c *connection) write(kind protocol.Kind, parts ...[]byte) error {
+// write leaves it to the reader to notice that the rank has hung up.
+func (c *connection) write(kind protocol.Kind, parts ...[]byte) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	c.frame = protocol.AppendFrame(c.frame[:0], kind, parts...)
-	_, err := c.socket.Write(c.frame)
-	return err
+	c.unsent = protocol.AppendFrame(c.unsent, kind, parts...)
+	c.flush()
 }
 
-// answer ends a request. If the rank has hung up, the reader notices.
+// writeSoon lets a burst of frames gather, since a write costs more than a small call.
+func (c *connection) writeSoon(kind protocol.Kind, parts ...[]byte) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	first := len(c.unsent) == 0
+	if c.unsent = protocol.AppendFrame(c.unsent, kind, parts...); len(c.unsent) > protocol.InlineBytes {
+		c.flush()
+	} else if first {
+		go func() {
+			c.writing.Lock()
+			defer c.writing.Unlock()
+			c.flush()
+		}()
+	}
+}
+
+func (c *connection) flush() {
+	if len(c.unsent) > 0 {
+		_, _ = c.socket.Write(c.unsent)
+		c.unsent = c.unsent[:0]
+	}
+}
+
+// answer ends a request.
 func (c *connection) answer(err error, result ...[]byte) {
 	if err == nil {
-		_ = c.write(protocol.KindResult, result...)
+		c.write(protocol.KindResult, result...)
 		return
 	}
 	cause := protocol.Invalid
@@ -223,7 +246,7 @@ func (c *connection) answer(err error, result ...[]byte) {
 		cause = known.Cause
 	}
 	message := err.Error()
-	_ = c.write(protocol.KindFailure, []byte{byte(cause)}, []byte(message[:min(len(message), 8<<10)]))
+	c.write(protocol.KindFailure, []byte{byte(cause)}, []byte(message[:min(len(message), 8<<10)]))
 }
 
 func (c *connection) answerWithDescriptor(result []byte, descriptor int) {

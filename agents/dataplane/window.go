@@ -49,9 +49,8 @@ func (w *window) copyIn(ctx context.Context, c protocol.Copy) error {
 	}
 }
 
-// direct leaves a rank that has hung up to the connection's reader, which gives its call up.
 func (w *window) direct(kind protocol.Kind, c protocol.Copy) {
-	_ = w.connection.write(kind, c.Append(make([]byte, 0, 24)))
+	w.connection.write(kind, c.Append(make([]byte, 0, 24)))
 }
 
 func (w *window) copied() error {

@@ -58,7 +58,11 @@ class Handle(Generic[T]):
 
 
 class Threads:
-    """Runs each task at once, on an idle thread or else a new one, so that tasks may wait for each other."""
+    """Runs tasks that may wait for each other, on as few threads as that takes.
+
+    While tasks are queued, some thread is always idle or starting. So none waits for
+    a blocked one, yet a flood of short tasks does not get a thread each.
+    """
 
     def __init__(self) -> None:
         self._tasks: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
@@ -66,25 +70,30 @@ class Threads:
 
     def run(self, task: Callable[[], None]) -> None:
         self._tasks.put(task)
-        if not self._claim_idle():
-            threading.Thread(target=self._work, name="rankyard", daemon=True).start()
+        if not self._idle:
+            self._add_thread()
 
-    def _claim_idle(self) -> bool:
-        try:
-            self._idle.pop()
-        except IndexError:
-            return False
-        return True
+    def has_backlog(self) -> bool:
+        return not self._tasks.empty()
+
+    def _add_thread(self) -> None:
+        self._idle.append(None)
+        threading.Thread(target=self._work, name="rankyard", daemon=True).start()
 
     def _work(self) -> None:
         while True:
             try:
-                self._tasks.get(timeout=_IDLE_SECONDS)()
+                task = self._tasks.get(timeout=_IDLE_SECONDS)
             except queue.Empty:
-                if self._claim_idle():
-                    return
-            else:
-                self._idle.append(None)
+                task = None
+            self._idle.pop()
+            if not self._idle and self.has_backlog():
+                self._add_thread()
+            if task is None:
+                return
+            task()
+            task = None  # its arguments may be large
+            self._idle.append(None)
 
 
 class _Lines:

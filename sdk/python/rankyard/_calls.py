@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-import socket
 import struct
 import threading
 import time
@@ -14,6 +13,7 @@ from typing import Any
 from . import _pickling, _session, _wire
 from ._background import Handle, Threads
 from ._errors import Error, PeerLost, Timeout
+from ._outbox import Outbox
 
 _CALL, _REPLY, _LOST = range(3)
 _FRAGMENT = struct.Struct("<B5Q")
@@ -51,7 +51,7 @@ class Channel:
     def __init__(self, worker: str) -> None:
         self._worker = worker
         self._connection = _session.connect()
-        self._sending = threading.Lock()
+        self._outbox = Outbox(self._connection)
         self._ids = itertools.count()
         self._waiting: dict[int, Future] = {}
         self._answer: Handle[bytes] = Handle()
@@ -62,13 +62,11 @@ class Channel:
 
     def request(self, frame: bytes) -> bytes:
         self._answer = answer = Handle()
-        with self._sending:
-            self._connection.send(frame)
+        self._outbox.send(frame)
         return answer.wait()
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):
-            self._connection.socket.shutdown(socket.SHUT_RDWR)
+        self._outbox.close()
         self.joined.set()
 
     def call(self, callee: str, index: int, message: _pickling.Parts, timeout: float) -> Future:
@@ -76,26 +74,23 @@ class Channel:
         self._waiting[number] = future = Future(callee, timeout)
         if self._ended:
             raise self._ended
-        self._send(_CALL, index, 0, number, message)
+        self._send(_CALL, index, 0, number, message, more_to_come=len(self._waiting) > 2)
         return future
 
-    def _send(self, purpose: int, peer: int, endpoint: int, number: int, message: _pickling.Parts) -> None:
+    def _send(
+        self, purpose: int, peer: int, endpoint: int, number: int, message: _pickling.Parts, more_to_come: bool
+    ) -> None:
         total = sum(map(len, message))
         if total <= _FRAGMENT_BYTES:
             pieces: Any = (b"".join(message),)
-        else:
+        else:  # piece by piece, so that small calls pass a large one
             views = map(memoryview, message)
             pieces = (v[at : at + _FRAGMENT_BYTES] for v in views for at in range(0, len(v), _FRAGMENT_BYTES))
         offset = 0
         for piece in pieces:
             length = _FRAGMENT.size + len(piece)
             head = _FRAMED_FRAGMENT.pack(length, _wire.FRAGMENT, purpose, peer, endpoint, number, total, offset)
-            with self._sending:  # for each piece, so that small calls pass a large one
-                try:
-                    self._connection.send(head + piece)
-                except BaseException:
-                    self.close()  # half a frame may have gone
-                    raise
+            self._outbox.send(head + piece, more_to_come)
             offset += len(piece)
 
     def _read(self) -> None:
@@ -110,8 +105,8 @@ class Channel:
                 else:
                     self._answer._finish(error=_wire.failure(body))
         except Exception as error:
-            self._ended = PeerLost(f"{self._worker} can make no more calls: {error or type(error).__name__}")
-            self._connection.close()
+            self._ended = PeerLost(f"{self._worker} can make no more calls: {str(error) or type(error).__name__}")
+            self._outbox.close()
             if not self._answer.done():
                 self._answer._finish(error=self._ended)
             while self._waiting:
@@ -148,7 +143,7 @@ class Channel:
         except BaseException as error:
             reply = _pickling.dump_error(error, self._worker)
         with contextlib.suppress(Error, OSError):  # the runner tells the caller
-            self._send(_REPLY, caller, endpoint, number, reply)
+            self._send(_REPLY, caller, endpoint, number, reply, more_to_come=self._threads.has_backlog())
 
     def _perform(self, message: bytearray) -> _pickling.Parts:
         if message[0] != _pickling.PICKLE:
