@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/rankyard/rankyard/agents/mesh"
@@ -114,8 +113,11 @@ func (e *Engine) doom(g *Group, number uint64) *protocol.Error {
 		return e.peerLost(g, first.Rank)
 	}
 	for node := range e.lost {
-		if place, shared := slices.BinarySearch(g.nodes, node); shared {
-			return e.peerLost(g, g.members[slices.Index(g.placeOf, place)])
+		for _, member := range g.members {
+			// A runner ends after its ranks. If they had made the call, the mesh tells whether it is still needed.
+			if _, gone := e.gone[member]; e.roster.Ranks[member].Node == node && (!gone || node == e.roster.Self) {
+				return e.peerLost(g, member)
+			}
 		}
 	}
 	return nil

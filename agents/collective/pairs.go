@@ -2,6 +2,7 @@ package collective
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -66,6 +67,14 @@ func newPairs() pairs {
 	}
 }
 
+// settle gives an eager offer's share of the limit back to its sender.
+func (p *pairs) settle(o *offer) {
+	delete(p.eager, o.ID)
+	if p.eagerOwed[o.From] -= o.Bytes + offerOverhead; p.eagerOwed[o.From] == 0 {
+		delete(p.eagerOwed, o.From)
+	}
+}
+
 func (e *Engine) pair(caller context.Context, call *Call) *protocol.Error {
 	g := call.Group
 	if call.Peer < 0 || call.Peer >= g.Size() {
@@ -107,6 +116,8 @@ func (e *Engine) send(ctx context.Context, p *party) (err error) {
 	if o.Eager {
 		if sent.data, err = call.In.Load(ctx, Span{Bytes: call.Bytes}); err == nil {
 			e.tell(node, notice{Offer: &sent})
+		} else {
+			e.recordAnswer(answer{ID: o.ID}) // no other will come
 		}
 		return err
 	}
@@ -206,6 +217,9 @@ func (e *Engine) match(r route) {
 func (e *Engine) recordOffer(o *offer) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if _, gone := e.gone[o.To]; gone {
+		return
+	}
 	e.pairs.offers[o.route] = append(e.pairs.offers[o.route], o)
 	e.match(o.route)
 }
@@ -214,8 +228,7 @@ func (e *Engine) recordAnswer(a answer) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if o := e.pairs.eager[a.ID]; o != nil {
-		e.pairs.eagerOwed[o.From] -= o.Bytes + offerOverhead
-		delete(e.pairs.eager, a.ID)
+		e.pairs.settle(o)
 	} else if p := e.partyTo(a.ID, protocol.Send); p != nil && a.Error != nil {
 		p.abort(a.Error)
 	} else if p != nil {
@@ -249,13 +262,23 @@ func (e *Engine) reconsiderPairs() {
 	for p := range e.pairs.parties {
 		e.reconsiderPair(p)
 	}
+	unreachable := func(rank int) bool {
+		_, gone := e.gone[rank]
+		return gone || e.lost[e.roster.Ranks[rank].Node] != nil
+	}
+	for _, o := range e.pairs.eager {
+		if unreachable(o.To) {
+			e.pairs.settle(o)
+		}
+	}
+	maps.DeleteFunc(e.pairs.offers, func(r route, _ []*offer) bool { return unreachable(r.To) })
 }
 
 // reconsiderPair leaves a transfer that is under way to its two ends: the other may
-// have exited because its half is done, and says so itself if it is not.
+// have exited because its half is done, and says so itself if it is not. The mesh
+// ends a transfer that still needs a lost node.
 func (e *Engine) reconsiderPair(p *party) {
-	_, gone := e.gone[p.other]
-	if lost := e.peerLost(p.call.Group, p.other); lost != nil && (!gone || !p.underWay || len(e.lost) > 0) {
+	if lost := e.peerLost(p.call.Group, p.other); lost != nil && (!p.underWay || e.lost[e.roster.Self] != nil) {
 		p.abort(lost)
 	}
 }

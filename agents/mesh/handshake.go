@@ -80,8 +80,8 @@ func (c Config) introduce(conn io.ReadWriter, to int, stream class) (uint64, err
 }
 
 // admit is the listener's side. takeOver is called for a true claim, and returns
-// how many frames of that stream have arrived.
-func (c Config) admit(conn io.ReadWriter, takeOver func(claim) uint64) error {
+// how many frames of that stream have arrived, or an error to turn the peer away.
+func (c Config) admit(conn io.ReadWriter, takeOver func(claim) (uint64, error)) error {
 	asked := challenge{Magic: magic, Version: Version}
 	rand.Read(asked.Nonce[:])
 	if err := binary.Write(conn, binary.LittleEndian, asked); err != nil {
@@ -94,5 +94,9 @@ func (c Config) admit(conn io.ReadWriter, takeOver func(claim) uint64) error {
 	if int(theirs.Attempt) != c.Attempt || int(theirs.To) != c.Self || int(theirs.From) >= len(c.Addresses) || theirs.Class >= classes {
 		return fmt.Errorf("the connection is meant for node %d of attempt %d", theirs.To, theirs.Attempt)
 	}
-	return writeSigned(conn, c.Secret, consent{takeOver(theirs)}, asked, theirs)
+	received, err := takeOver(theirs)
+	if err != nil {
+		return err
+	}
+	return writeSigned(conn, c.Secret, consent{received}, asked, theirs)
 }

@@ -47,7 +47,10 @@ func (m *Mesh) serve(conn net.Conn) {
 	finished := make(chan struct{})
 	defer close(finished)
 	_ = conn.SetReadDeadline(time.Now().Add(silence))
-	err := m.config.admit(conn, func(c claim) uint64 {
+	err := m.config.admit(conn, func(c claim) (uint64, error) {
+		if m.peers[c.From].ctx.Err() != nil {
+			return 0, m.lostError(int(c.From))
+		}
 		r.from, r.inbound = int(c.From), &m.peers[c.From].in[c.Class]
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -55,9 +58,11 @@ func (m *Mesh) serve(conn net.Conn) {
 			_ = r.inbound.conn.Close()
 		}
 		predecessor, r.inbound.conn, r.finished = r.finished, conn, finished
-		return r.received
+		return r.received, nil
 	})
 	if err == nil {
+		// A lost peer must not hear heartbeats, or it would wait for answers that never come.
+		defer context.AfterFunc(m.peers[r.from].ctx, hangUp)()
 		_ = conn.SetReadDeadline(time.Time{})
 		m.running.Go(func() {
 			for wake.Sleep(ctx, min(heartbeat, m.config.Timeout/4)) {
@@ -102,7 +107,9 @@ func (r reader) read(source io.Reader) error {
 		if err != nil {
 			return err
 		}
-		if unacked += headerBytes + h.length; h.kind == kindData || unacked >= ackAfterBytes {
+		if unacked += headerBytes + h.length; h.kind == kindData {
+			unacked = 0
+		} else if unacked >= ackAfterBytes {
 			r.acknowledge()
 			unacked = 0
 		}
@@ -115,6 +122,9 @@ func (r reader) count() error {
 	defer r.mu.Unlock()
 	if r.inbound.conn != r.conn {
 		return errReplaced
+	}
+	if r.mesh.peers[r.from].ctx.Err() != nil {
+		return r.mesh.lostError(r.from)
 	}
 	r.received++
 	return nil
@@ -153,12 +163,21 @@ func (r reader) fill(h header, in io.Reader) error {
 		if _, err := io.CopyN(io.Discard, in, int64(h.length)); err != nil {
 			return err
 		}
-		return r.count()
+		return r.confirm()
 	}
 	err := landing.readFrom(in, h.length)
 	if err == nil {
-		err = r.count()
+		err = r.confirm() // first, because this node may end as soon as it has the data
 	}
 	landing.release(err == nil)
+	return err
+}
+
+// confirm counts a frame whose sender is waiting to hear of it.
+func (r reader) confirm() error {
+	err := r.count()
+	if err == nil {
+		r.acknowledge()
+	}
 	return err
 }

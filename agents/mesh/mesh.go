@@ -92,11 +92,14 @@ func (m *Mesh) Start() {
 	}
 }
 
+// How long Close waits for messages to leave, which may take a new connection.
+const lastWords = time.Second
+
 // Close gives last messages a moment to leave, and ends all links. Nothing may be sent once it is called.
 func (m *Mesh) Close() error {
-	deadline := time.Now().Add(200 * time.Millisecond)
+	deadline := time.Now().Add(lastWords)
 	for _, p := range m.peers {
-		for p.out[control].hasUnwritten() && p.ctx.Err() == nil && time.Now().Before(deadline) {
+		for (p.out[control].hasUnwritten() || p.out[calls].hasUnwritten()) && p.ctx.Err() == nil && time.Now().Before(deadline) {
 			time.Sleep(time.Millisecond)
 		}
 	}
@@ -171,8 +174,14 @@ func await[T any](ctx context.Context, m *Mesh, node int, ready <-chan T) (value
 	case value = <-ready:
 		return value, nil
 	case <-ctx.Done():
-		return value, context.Cause(ctx)
+		err = context.Cause(ctx)
 	case <-m.peers[node].ctx.Done():
-		return value, m.lostError(node)
+		err = m.lostError(node)
+	}
+	select {
+	case value = <-ready: // it came at the same time
+		return value, nil
+	default:
+		return value, err
 	}
 }

@@ -51,11 +51,14 @@ func (o *outbound) init(m *Mesh, p *peer, node int, c class) {
 	o.mesh, o.peer, o.node, o.class, o.work = m, p, node, c, wake.New()
 }
 
+// start connects the stream, which is also how a peer's loss is noticed.
+func (o *outbound) start() { o.dial.Do(func() { o.mesh.running.Go(o.run) }) }
+
 func (o *outbound) enqueue(f *frame) {
 	if o.peer.ctx.Err() != nil {
 		return
 	}
-	o.dial.Do(func() { o.mesh.running.Go(o.run) })
+	o.start()
 	idle := o.writing.TryLock()
 	if idle {
 		defer o.writing.Unlock()
@@ -64,7 +67,7 @@ func (o *outbound) enqueue(f *frame) {
 	defer o.mu.Unlock()
 	o.queue, o.bytes = append(o.queue, f), o.bytes+len(f.own)
 	// Writing here, as far as that goes without waiting, saves a small message a change of thread.
-	if idle && o.conn != nil && o.written == len(o.queue)-1 && f.borrowed == nil {
+	if idle && o.conn != nil && o.written == len(o.queue)-1 && f.acked == nil {
 		_ = o.raw.Write(func(fd uintptr) bool {
 			n, _ := syscall.Write(int(fd), f.own) // the writer meets any error again
 			o.offset = max(n, 0)
@@ -79,6 +82,10 @@ func (o *outbound) enqueue(f *frame) {
 }
 
 func (o *outbound) hasUnwritten() bool {
+	if !o.writing.TryLock() {
+		return true // written already counts what is being written
+	}
+	defer o.writing.Unlock()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.written < len(o.queue)

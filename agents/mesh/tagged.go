@@ -26,6 +26,9 @@ func (m *Mesh) Take(ctx context.Context, from int, tag Tag) ([]byte, error) {
 }
 
 func (m *Mesh) take(ctx context.Context, at address) ([]byte, error) {
+	if at.node != m.config.Self {
+		m.peers[at.node].out[control].start()
+	}
 	defer m.mail.remove(at)
 	return await(ctx, m, at.node, m.mail.slot(at))
 }
@@ -37,9 +40,13 @@ func (m *Mesh) Forget(context, sequence uint64) {
 	maps.DeleteFunc(m.mail.slots, func(at address, _ chan []byte) bool { return at.tag.Context == context && at.tag.Sequence == sequence })
 }
 
-// Send returns when the data is in the buffer that the peer named with Expect. It
-// copies nothing, and does not touch the data after it has returned.
+// Send returns when the data is in the buffer that the peer named with Expect, or has
+// been dropped because the peer gave that up. It copies nothing, and does not touch
+// the data after it has returned.
 func (m *Mesh) Send(ctx context.Context, to int, tag Tag, data []byte) error {
+	if len(data) > MaxPayload { // the peer would hang up on it, again and again
+		return fmt.Errorf("%d bytes are too many for one message", len(data))
+	}
 	if _, err := m.take(ctx, address{to, kindClear, tag}); err != nil {
 		return err
 	}
