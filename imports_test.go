@@ -17,6 +17,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		"./worker/schedule":  {"store", "api", "agents"},
 		"./worker/lifecycle": {"store", "api", "agents"},
 		"./api/client":       {"store", "worker", "agents", "web"},
+		"./sdk/rank":         {"store", "api", "worker", "agents", "internal"},
 	} {
 		output, err := exec.Command("go", "list", "-deps", packages).Output()
 		require.NoError(t, err)
