@@ -139,7 +139,8 @@ func (e *Engine) dispute(ctx context.Context, c comm, g *Group, calls []*Call) e
 	var own bytes.Buffer
 	for i, call := range calls {
 		t := testimony{Rank: g.local[i], Signature: call.Signature}
-		if t.Label = t.Label[:min(len(t.Label), 200)]; g.Size() <= maxRanksWithSplits {
+		t.Label, t.Type = t.Label[:min(len(t.Label), 200)], t.Type[:min(len(t.Type), 200)]
+		if g.Size() <= maxRanksWithSplits {
 			t.Splits = call.Splits
 		}
 		if err := json.NewEncoder(&own).Encode(t); err != nil {

@@ -117,7 +117,7 @@ func (e *Engine) arrive(call *Call) (op *operation, running context.Context) {
 	g.ledger.made[call.Caller]++
 	op.calls[call.Caller] = call
 	if doom := e.doom(g, op.number); doom != nil {
-		op.fail(doom)
+		e.condemn(op, doom)
 	}
 	if !op.ended && len(op.calls) == len(g.local) {
 		running, op.abort = context.WithCancelCause(context.Background())

@@ -92,12 +92,21 @@ func (e *Engine) reconsider() {
 				continue
 			}
 			if doom := e.doom(l.group, number); doom != nil {
-				op.fail(doom)
+				e.condemn(op, doom)
 				e.retire(op)
 			}
 		}
 	}
 	e.reconsiderPairs()
+}
+
+// condemn fails a doomed operation. All nodes hear of a rank's end, but a link may be
+// lost between just two of them. It wants mu held.
+func (e *Engine) condemn(op *operation, doom *protocol.Error) {
+	if len(e.lost) > 0 && e.lost[e.roster.Self] == nil {
+		e.announce(op, op.ledger.group, doom)
+	}
+	op.fail(doom)
 }
 
 // doom says why a group's call can never complete, or returns nil. It wants mu held.
@@ -157,11 +166,16 @@ func (e *Engine) explain(err error) *protocol.Error {
 func (e *Engine) failEverywhere(op *operation, g *Group, err *protocol.Error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.announce(op, g, err)
+	op.fail(err)
+	e.retire(op)
+}
+
+// announce tells the other nodes of a failure, unless the operation already has an outcome. It wants mu held.
+func (e *Engine) announce(op *operation, g *Group, err *protocol.Error) {
 	if op.ended || op.err != nil {
 		return
 	}
-	op.fail(err)
-	e.retire(op)
 	for _, node := range g.nodes {
 		if node != e.roster.Self {
 			e.tell(node, notice{Failed: &failure{g.ID(), op.number, err}})
@@ -218,6 +232,7 @@ func (e *Engine) timeOut(op *operation, call *Call, waited time.Duration) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), queryPatience)
 	defer cancel()
+	defer e.mesh.Forget(replyTo.Context, replyTo.Sequence)
 	arrived, silent := map[int]bool{}, map[int]bool{}
 	var silentNames []string
 	for _, node := range g.nodes {

@@ -2,6 +2,7 @@ package collective
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -151,4 +152,28 @@ func TestACallMadeBeforeACleanExitCounts(t *testing.T) {
 		require.Equal(t, make([]error, 3), []error{j.run(0, barrier(0)), <-other, <-early})
 		requireFailure(t, j.run(0, barrier(0)), protocol.PeerLost, "has exited")
 	})
+}
+
+func TestALinkLostBetweenTwoNodesFailsTheThirdToo(t *testing.T) {
+	j := world(t, 0, 1, 2)
+	for _, callsFirst := range []bool{true, false} {
+		third, first := j.start(t.Context(), 2, barrier(2)), j.start(t.Context(), 0, barrier(0))
+		if callsFirst {
+			j.engine(0).NodeLost(1, errors.New("the link is down"))
+		}
+		requireFailure(t, <-first, protocol.PeerLost, "the link is down")
+		requireFailure(t, <-third, protocol.PeerLost, "the link is down")
+	}
+}
+
+func TestLongNamesDoNotOverflowAMessage(t *testing.T) {
+	j := world(t, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1)
+	named := func(call *Call, length int) *Call {
+		call.Type = string(make([]byte, length)) // six times as long in JSON
+		return call
+	}
+	requireFailure(t, j.run(0, named(plain(protocol.Send, 12, Bytes{}), protocol.MaxBody)), protocol.Invalid, "too long")
+	for _, err := range j.all(func(rank int) *Call { return named(plain(protocol.Broadcast, rank, Bytes{}), protocol.InlineBytes) }) {
+		requireFailure(t, err, protocol.Mismatch, "disagree")
+	}
 }

@@ -82,7 +82,7 @@ func (j *job) checkPair(random *rand.Rand, s Signature) {
 }
 
 func TestOperationsMatchTheReference(t *testing.T) {
-	testkit.Property(t, 40, func(r *rapid.T) {
+	testkit.Property(t, 100, func(r *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(r, "seed"), 0))
 		nodeOf, nodes := make([]int, rapid.SampledFrom(upTo(16)[1:]).Draw(r, "ranks")), 1+random.IntN(7)
 		for rank := range nodeOf {

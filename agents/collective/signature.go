@@ -81,6 +81,9 @@ func (s Signature) check(size int) *protocol.Error {
 
 // checkShape refuses a call whose own parts do not fit together, which no SDK makes.
 func (c *Call) checkShape() error {
+	if len(c.Type)+len(c.Label) > protocol.InlineBytes { // notices quote them, and must fit into a message
+		return protocol.Errorf(protocol.Invalid, "%s: the type's name or the label is too long", c.Operation)
+	}
 	size, in, out := c.Group.Size(), c.In.Len(), c.Out.Len()
 	var fits bool
 	switch {

@@ -200,3 +200,14 @@ func TestCloseLetsLastMessagesLeave(t *testing.T) {
 	require.NoError(t, a.Close())
 	testkit.Await(t, "the reply", func() bool { return len(b.pushed.messages) == 1 })
 }
+
+func TestForgetAlsoDropsWhatComesLater(t *testing.T) {
+	m := New(Config{Addresses: make([]string, 1)})
+	for sequence := range uint64(2 * maxForgotten) {
+		m.Post(0, Tag{1, sequence, 0}, nil)
+		m.Forget(1, sequence)
+		m.Post(0, Tag{1, sequence, 1}, nil)
+	}
+	require.Empty(t, m.mail.slots)
+	require.Len(t, m.mail.forgotten.set, maxForgotten)
+}

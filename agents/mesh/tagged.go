@@ -33,10 +33,11 @@ func (m *Mesh) take(ctx context.Context, at address) ([]byte, error) {
 	return await(ctx, m, at.node, m.mail.slot(at))
 }
 
-// Forget drops what has arrived for an exchange that was given up.
+// Forget drops what has arrived for an exchange that was given up, and what is still on its way.
 func (m *Mesh) Forget(context, sequence uint64) {
 	m.mail.mu.Lock()
 	defer m.mail.mu.Unlock()
+	m.mail.forgotten.add(exchange{context, sequence})
 	maps.DeleteFunc(m.mail.slots, func(at address, _ chan []byte) bool { return at.tag.Context == context && at.tag.Sequence == sequence })
 }
 
@@ -135,9 +136,10 @@ type address struct {
 
 // mailbox brings messages and those who wait for them together, whichever comes first.
 type mailbox struct {
-	mu       sync.Mutex // guards the rest
-	slots    map[address]chan []byte
-	landings map[address]*Landing
+	mu        sync.Mutex // guards the rest
+	slots     map[address]chan []byte
+	landings  map[address]*Landing
+	forgotten forgotten
 }
 
 func newMailbox() mailbox {
@@ -147,6 +149,11 @@ func newMailbox() mailbox {
 func (b *mailbox) slot(at address) chan []byte {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	return b.open(at)
+}
+
+// open wants mu held.
+func (b *mailbox) open(at address) chan []byte {
 	slot := b.slots[at]
 	if slot == nil {
 		slot = make(chan []byte, 1)
@@ -156,8 +163,13 @@ func (b *mailbox) slot(at address) chan []byte {
 }
 
 func (b *mailbox) put(at address, payload []byte) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.forgotten.has(exchange{at.tag.Context, at.tag.Sequence}) {
+		return
+	}
 	select {
-	case b.slot(at) <- payload:
+	case b.open(at) <- payload:
 	default: // a tag is used once
 	}
 }
