@@ -143,7 +143,7 @@ def empty(shape: int | Sequence[int], dtype: npt.DTypeLike = "float64") -> npt.N
     start = array.__array_interface__["data"][0]
     addresses = range(start, start + size)
     _regions[addresses] = _wire.WORD.unpack(body)[0]
-    weakref.finalize(array, _free, addresses, os.getpid()).atexit = False  # every view keeps this array alive
+    weakref.finalize(array, _free, addresses, os.getpid())  # every view keeps this array alive
     return array
 
 

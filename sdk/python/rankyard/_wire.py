@@ -69,6 +69,8 @@ class Connection:
     def close(self) -> None:
         self.socket.close()
 
+    __del__ = close  # idle ones last until the process ends, which is no leak to warn of
+
     def send(self, data: bytes | bytearray | memoryview) -> None:
         try:
             self.socket.sendall(data, socket.MSG_NOSIGNAL)
@@ -76,32 +78,39 @@ class Connection:
             raise PeerLost("this rank's runner has ended") from None
 
     def read(self) -> tuple[int, memoryview]:
-        """Returns the next frame's kind and its body, which is good until the next call."""
-        if self._end - self._start < HEADER.size:
-            self._fill(HEADER.size)
-        length, kind = HEADER.unpack_from(self._buffer, self._start)
-        if self._end - self._start < HEADER.size + length:
-            self._fill(HEADER.size + length)
+        """Waits for the next frame, and returns its kind and its body, which is good until more is received."""
+        while not (found := self.next_frame()):
+            self.receive()
+        return found
+
+    def next_frame(self) -> tuple[int, memoryview] | None:
+        """Is read for a frame that has been received whole."""
         start = self._start + HEADER.size
+        if start > self._end:
+            return None
+        length, kind = HEADER.unpack_from(self._buffer, self._start)
+        if start + length > self._end:
+            return None
         self._start = start + length
         return kind, self._buffer[start : self._start]
 
-    def _fill(self, wanted: int) -> None:
+    def receive(self, flags: int = 0) -> bool:
+        """Receives once, and reports whether that filled the buffer, so that more may be waiting."""
         held = self._end - self._start
-        if held or wanted > len(self._buffer):
+        if held and (self._start or held == len(self._buffer)):
             unread = self._buffer[self._start : self._end].tobytes()
-            if wanted > len(self._buffer):
-                self._buffer = memoryview(bytearray(wanted))
+            if held == len(self._buffer):
+                self._buffer = memoryview(bytearray(4 * held))
             self._buffer[:held] = unread
         self._start, self._end = 0, held
-        while self._end < wanted:
-            try:
-                received = self.socket.recv_into(self._buffer[self._end :])
-            except ConnectionError:
-                received = 0
-            if not received:
-                raise PeerLost("this rank's runner has ended")
-            self._end += received
+        try:
+            received = self.socket.recv_into(self._buffer[held:] if held else self._buffer, 0, flags)
+        except ConnectionError:
+            received = 0
+        if not received:
+            raise PeerLost("this rank's runner has ended")
+        self._end += received
+        return self._end == len(self._buffer)
 
     def request(
         self, data: bytes, source: memoryview = NOTHING, target: memoryview = NOTHING

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _pickling, _session, _wire
-from ._calls import Channel, Future
+from ._calling import Future
+from ._calls import Channel
 from ._errors import Error
 
 __all__ = [
@@ -113,22 +114,7 @@ def rpc_async(
     A time-out of None, or as in Paddle of 0 or less, means 30 minutes. For a worker
     written in Go, fn is a handler's name and the one argument is bytes.
     """
-    workers = _joined()
-    name = to if isinstance(to, str) else to.name
-    index = workers.indexes.get(name)
-    if index is None:
-        raise _unknown(name, workers)
-    if isinstance(fn, str):
-        message = _named_call(fn, args or ())
-    else:
-        try:
-            # Another role runs another script, which does not have this one's functions.
-            message = _pickling.dump(
-                (fn, tuple(args or ()), dict(kwargs or {})), by_value=index not in workers.own_role
-            )
-        except Exception as error:
-            raise Error(f"the call to {name} cannot be pickled: {error}") from error
-    return workers.channel().call(name, index, message, timeout if timeout and timeout > 0 else _wire.DEFAULT_TIMEOUT)
+    return _joined().channel().start_call(*_prepare(to, fn, args, kwargs, timeout))
 
 
 def rpc_sync(
@@ -139,7 +125,31 @@ def rpc_sync(
     timeout: float | None = None,
 ) -> Any:
     """Is rpc_async(...).wait()."""
-    return rpc_async(to, fn, args, kwargs, timeout).wait()
+    return _joined().channel().call(*_prepare(to, fn, args, kwargs, timeout))
+
+
+def _prepare(
+    to: str | WorkerInfo,
+    fn: Callable[..., Any] | str,
+    args: Sequence[Any] | None,
+    kwargs: Mapping[str, Any] | None,
+    timeout: float | None,
+) -> tuple[str, int, _pickling.Parts, float]:
+    workers = _joined()
+    name = to if isinstance(to, str) else to.name
+    index = workers.indexes.get(name)
+    if index is None:
+        raise _unknown(name, workers)
+    if isinstance(fn, str):
+        message = _named_call(fn, args or ())
+    else:
+        call = fn, () if args is None else tuple(args), dict(kwargs) if kwargs else {}
+        try:
+            # Another role runs another script, which does not have this one's functions.
+            message = _pickling.dump(call, by_value=index not in workers.own_role)
+        except Exception as error:
+            raise Error(f"the call to {name} cannot be pickled: {error}") from error
+    return name, index, message, timeout if timeout and timeout > 0 else _wire.DEFAULT_TIMEOUT
 
 
 def _named_call(handler: str, args: Sequence[Any]) -> _pickling.Parts:
