@@ -121,8 +121,7 @@ func (r *Router) arrive(to int, f protocol.Fragment) {
 			target.owed[caller{f.Peer, f.Endpoint, f.ID}] = true
 		}
 	} else if target != nil && f.Last() {
-		delete(target.asked, f.ID)
-		r.workers[target.rank].poke()
+		defer target.settle(f.ID) // only after the delivery, or the end of a shutdown could overtake it
 	}
 	r.mu.Unlock()
 	if target != nil {
@@ -130,6 +129,14 @@ func (r *Router) arrive(to int, f protocol.Fragment) {
 	} else if f.Purpose == protocol.Call && f.Offset == 0 {
 		go r.refuse(to, caller{f.Peer, f.Endpoint, f.ID}) // a mesh's reader must not wait for the mesh
 	}
+}
+
+// settle notes that one of the endpoint's calls has ended.
+func (e *Endpoint) settle(id uint64) {
+	e.router.mu.Lock()
+	defer e.router.mu.Unlock()
+	delete(e.asked, id)
+	e.router.workers[e.rank].poke()
 }
 
 // refuse tells a caller that a rank will not answer.
