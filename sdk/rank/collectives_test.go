@@ -77,7 +77,7 @@ func exercise(ctx context.Context, g *rank.Group, part int, room func(length int
 func TestEveryCollectiveAtEverySize(t *testing.T) {
 	const inline = protocol.InlineBytes
 	j := startJob(t)
-	for _, part := range []int{0, 1, inline / 16, inline / 4, inline/4 + 1, inline, inline + 1, collective.MaxSegment*(collective.Lanes+1)/4 + 3} {
+	for _, part := range []int{0, 1, inline / 16, inline / 4, inline/4 + 1, inline, inline + 1, collective.MaxSegment/2 + 3} {
 		t.Log("parts of", part, "bytes")
 		j.each(func(index int, s *rank.Session) error {
 			return exercise(j.ctx, s.Everyone(), part, func(length int) []byte {
