@@ -29,8 +29,9 @@ type connection struct {
 	ctx      context.Context // ends when the rank hangs up
 	requests sync.WaitGroup  // that run beside the reader
 
-	writing sync.Mutex // guards unsent, and keeps frames whole
-	unsent  []byte
+	writing  sync.Mutex // guards unsent, and keeps frames whole
+	unsent   []byte
+	lastSoon time.Time
 }
 
 func (p *Plane) serve(socket *net.UnixConn) {
@@ -212,12 +213,17 @@ func (c *connection) write(kind protocol.Kind, parts ...[]byte) {
 	c.flush()
 }
 
+// Frames that follow each other more closely than any round trip are a burst.
+const burstGap = 15 * time.Microsecond
+
 // writeSoon lets a burst of frames gather, since a write costs more than a small call.
 func (c *connection) writeSoon(kind protocol.Kind, parts ...[]byte) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	first := len(c.unsent) == 0
-	if c.unsent = protocol.AppendFrame(c.unsent, kind, parts...); len(c.unsent) > protocol.InlineBytes {
+	first, now := len(c.unsent) == 0, time.Now()
+	inBurst := now.Sub(c.lastSoon) < burstGap
+	c.lastSoon = now
+	if c.unsent = protocol.AppendFrame(c.unsent, kind, parts...); !inBurst || len(c.unsent) > protocol.InlineBytes {
 		c.flush()
 	} else if first {
 		go func() {

@@ -73,13 +73,15 @@ class Channel:
             raise self._ended
 
     def _read(self) -> None:
+        served, poll = False, functools.partial(self._input.poll, maxevents=1)
         while not self._ended:
-            ((_, events),) = self._input.poll(-1, 1)
+            ((_, events),) = (served and _wire.linger(poll)) or poll(-1)
             with self._reading:
                 calls = self._drain(closing=events != select.EPOLLIN)
             own = calls.pop() if len(calls) == 1 and self._serving.acquire(blocking=False) else None
             while calls:
                 self._threads.run(calls.pop(0))
+            served = own is not None
             if own:
                 own()
                 own = None  # its arguments may be large

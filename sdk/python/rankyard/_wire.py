@@ -5,8 +5,11 @@ from __future__ import annotations
 import json
 import mmap
 import os
+import select
 import socket
 import struct
+import time
+from collections.abc import Callable
 from typing import Any
 
 from ._errors import Error, Mismatch, PeerLost, Timeout
@@ -24,6 +27,7 @@ _COPY = struct.Struct("<QQQ")
 _COPIED = HEADER.pack(0, COPIED)
 _CAUSES = (Error, Timeout, Mismatch, PeerLost)
 _READ_BYTES = 128 << 10
+_LINGER_SECONDS = 200e-6
 NOTHING = memoryview(bytearray())
 
 
@@ -47,12 +51,23 @@ def seconds(timeout: float | None) -> float:
     return timeout
 
 
+def linger(poll: Callable[[int], list[tuple[int, int]]]) -> list[tuple[int, int]]:
+    """Polls for a moment, giving way to any other work: waking an idle core takes longer than most answers do."""
+    deadline = time.perf_counter() + _LINGER_SECONDS
+    while not (events := poll(0)) and time.perf_counter() < deadline:
+        os.sched_yield()
+    return events
+
+
 class Connection:
     """Carries one request at a time. After any exception but the runner's own answer, it must be closed."""
 
     def __init__(self, address: str, key: str) -> None:
         self.socket = socket.socket(socket.AF_UNIX)
         self.socket.settimeout(None)  # whatever socket.setdefaulttimeout says
+        poller = select.poll()
+        poller.register(self.socket, select.POLLIN)
+        self._poll = poller.poll
         self._buffer = memoryview(bytearray(_READ_BYTES))
         self._start = self._end = 0
         try:
@@ -80,6 +95,7 @@ class Connection:
     def read(self) -> tuple[int, memoryview]:
         """Waits for the next frame, and returns its kind and its body, which is good until more is received."""
         while not (found := self.next_frame()):
+            linger(self._poll)
             self.receive()
         return found
 
