@@ -24,6 +24,7 @@ type connection struct {
 	plane    *Plane
 	socket   *net.UnixConn
 	rank     int
+	source   lingering
 	window   *window
 	endpoint *rpc.Endpoint   // once it has to do with remote calls
 	ctx      context.Context // ends when the rank hangs up
@@ -40,7 +41,8 @@ func (p *Plane) serve(socket *net.UnixConn) {
 		_ = socket.CloseRead()
 		_ = socket.SetWriteDeadline(time.Now())
 	})()
-	c, in := &connection{plane: p, socket: socket}, bufio.NewReaderSize(socket, 16<<10)
+	c := &connection{plane: p, socket: socket, source: lingering{socket: socket}}
+	in := bufio.NewReaderSize(&c.source, 16<<10)
 	if err := c.greet(in); err != nil {
 		c.answer(err)
 		return
@@ -138,6 +140,8 @@ func (c *connection) handle(kind protocol.Kind, body []byte) error {
 		if err != nil {
 			return err
 		}
+		r := &p.config.Roster
+		c.source.expectsMore = f.Peer < len(r.Ranks) && r.Ranks[f.Peer].Node == r.Self // another node is too far for that
 		return c.calls().Send(p.ctx, f)
 	case protocol.KindVote:
 		return parsed(protocol.ParseVote, body, c.vote)
