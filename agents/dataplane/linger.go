@@ -5,6 +5,7 @@ package dataplane
 import (
 	"errors"
 	"net"
+	"runtime"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,15 +18,22 @@ const lingerTime = 100 * time.Microsecond
 type lingering struct {
 	socket      *net.UnixConn
 	expectsMore bool
+	slept       bool
 }
 
 func (l *lingering) Read(p []byte) (int, error) {
 	if l.expectsMore {
 		l.expectsMore = false
+		if l.slept {
+			// The thread that woke us was the one that watched all other sockets. This has another take over.
+			runtime.Gosched()
+		}
 		if n := l.poll(p); n > 0 {
+			l.slept = false
 			return n, nil
 		}
 	}
+	l.slept = true
 	return l.socket.Read(p) // which meets any error again
 }
 
