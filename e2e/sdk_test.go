@@ -116,3 +116,19 @@ os.kill(os.getpid(), 9)
 	assert.Equal(t, "0 1 (1, 1000000) 42\n", u.running("python").start("alone.py").wait().stdout)
 	awaitDeath(t, u.awaitPIDs("pids", 1)...)
 }
+
+// The runner runs where /dev/shm takes a single page, far less than a container's 64 MB.
+func TestSharedMemoryNeedsNoRoomInDevShm(t *testing.T) {
+	u := newUser(t, map[string]string{"large.py": `
+import numpy as np, rankyard as ry
+shared = ry.empty(100 << 20, "uint8")
+shared[:] = 1
+print(ry.group().all_reduce(shared)[-1], ry.group().all_gather(shared).shape)
+`}).with("PYTHONPATH="+filepath.Join(repository, "sdk/python"), "RANKYARD_BIN="+plainBuild)
+	contained := u.running("unshare", "--user", "--map-root-user", "--mount", "sh", "-c")
+	const shrink = "mount -t tmpfs -o size=4k none /dev/shm"
+	if r := contained.start(shrink).wait(); r.code != 0 {
+		t.Skip("no mount namespace can be made here: ", r.stderr)
+	}
+	assert.Equal(t, "1 (1, 104857600)\n", contained.ok(shrink+" && python large.py && ls /dev/shm"))
+}
