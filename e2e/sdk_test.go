@@ -38,6 +38,20 @@ ry.rpc.shutdown()
 	assert.Equal(t, "[2, 2, 1] hello from serve/1\n", u.ok("run", "-f", "job.yaml"))
 }
 
+func TestAFunctionOfMainUsesTheCalleesGlobalsBesideALambda(t *testing.T) {
+	u := newUser(t, map[string]string{"main.py": `
+from rankyard import rpc
+kept = []
+def keep(make):
+    kept.append(make())
+rpc.init_rpc("me")
+rpc.rpc_sync("me", keep, (lambda: 7,))
+print(kept)
+`})
+	u.up()
+	assert.Equal(t, "[7]\n", u.ok("run", "main.py"))
+}
+
 func TestWhoeverWaitsIsToldThatAPeerIsGone(t *testing.T) {
 	u := newUser(t, map[string]string{"peers.py": `
 import os, signal, sys, numpy as np, rankyard as ry
@@ -79,10 +93,21 @@ if how != "exit":
 
 func TestMetricsAreStoredByAttemptAndStep(t *testing.T) {
 	u := newUser(t, map[string]string{"fit.py": `
-import math, sys, rankyard as ry
+import math, multiprocessing, signal, sys, rankyard as ry
+def log_all(steps):
+    for step in steps:
+        ry.log(step, loss=1 / step)
+def child():
+    remaining = iter(range(3, 5000))
+    log_all([2])
+    signal.signal(signal.SIGALRM, lambda *_: log_all([step for _, step in zip([0], remaining)]))
+    signal.setitimer(signal.ITIMER_REAL, 2e-4, 2e-4)
+    log_all(remaining)
+    signal.setitimer(signal.ITIMER_REAL, 0)
 ry.log(1, loss=math.nan, norm=-math.inf)
-for step in range(2, 5000):
-    ry.log(step, loss=1 / step)
+process = multiprocessing.get_context("fork").Process(target=child)
+process.start()
+process.join()
 sys.exit(1 - ry.attempt())
 `})
 	cluster := u.up()
@@ -96,8 +121,11 @@ sys.exit(1 - ry.attempt())
 		})
 		require.NoError(t, err)
 		require.Len(t, points, 5000)
-		describe := func(p client.MetricPoint) string { return fmt.Sprint(p.Name, " ", p.Step, " ", float64(p.Value)) }
-		assert.ElementsMatch(t, []string{"loss 1 NaN", "norm 1 -Inf", "loss 2 0.5"}, []string{describe(points[0]), describe(points[1]), describe(points[2])})
+		var described []string
+		for _, p := range points {
+			described = append(described, fmt.Sprint(p.Name, " ", p.Step, " ", float64(p.Value)))
+		}
+		assert.Subset(t, described, []string{"loss 1 NaN", "norm 1 -Inf", "loss 2 0.5", "loss 4000 0.00025"})
 	}
 }
 

@@ -25,13 +25,14 @@ type Router struct {
 	endpoints map[uint64]*Endpoint
 	workers   map[int]*worker // by rank, once it has begun to join
 	lost      map[int]error   // by node
+	flows     flows
 }
 
 // New returns a router, and makes it the mesh's handler for calls.
 func New(r roster.Roster, m *mesh.Mesh, engine *collective.Engine) *Router {
 	router := &Router{
 		roster: r, mesh: m, engine: engine,
-		endpoints: map[uint64]*Endpoint{}, workers: map[int]*worker{}, lost: map[int]error{},
+		endpoints: map[uint64]*Endpoint{}, workers: map[int]*worker{}, lost: map[int]error{}, flows: newFlows(),
 	}
 	m.Handle(mesh.Calls, router)
 	return router
@@ -94,22 +95,10 @@ func (e *Endpoint) Send(ctx context.Context, f protocol.Fragment) error {
 func (r *Router) forward(ctx context.Context, from int, f protocol.Fragment) {
 	to := f.Peer
 	f.Peer = from
-	if node := r.roster.Ranks[to].Node; node != r.roster.Self {
-		// A lost node is reported through NodeLost.
-		_ = r.mesh.Push(ctx, node, mesh.Calls, f.Append(protocol.AppendWords(make([]byte, 0, 64+len(f.Data)), uint64(to))))
-		return
-	}
-	r.arrive(to, f)
-}
-
-// Message implements mesh.Handler.
-func (r *Router) Message(_ int, payload []byte) {
-	to, err := protocol.ParseWord(payload[:min(len(payload), 8)])
-	if err != nil || to >= uint64(len(r.roster.Ranks)) {
-		return
-	}
-	if f, err := protocol.ParseFragment(payload[8:]); err == nil && f.Peer < len(r.roster.Ranks) {
-		r.arrive(int(to), f)
+	if r.roster.Ranks[to].Node == r.roster.Self {
+		r.arrive(to, f)
+	} else {
+		r.sendAway(ctx, to, f)
 	}
 }
 
@@ -127,7 +116,7 @@ func (r *Router) arrive(to int, f protocol.Fragment) {
 	if target != nil {
 		target.deliver(f)
 	} else if f.Purpose == protocol.Call && f.Offset == 0 {
-		go r.refuse(to, caller{f.Peer, f.Endpoint, f.ID}) // a mesh's reader must not wait for the mesh
+		r.refuse(to, caller{f.Peer, f.Endpoint, f.ID})
 	}
 }
 
@@ -152,6 +141,7 @@ func lostFragment(c caller, why string) protocol.Fragment {
 func (r *Router) NodeLost(node int, cause error) {
 	r.mu.Lock()
 	r.lost[node] = cause
+	r.flows.announceRoom()
 	callees := map[caller]int{}
 	for _, e := range r.endpoints {
 		for id, callee := range e.asked {

@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from . import _session, _wire
+from . import _background, _session, _wire
 from ._errors import Error
 
 if TYPE_CHECKING:
@@ -27,10 +27,10 @@ _type_names: dict[Any, bytes] = {}
 class View:
     """An array's bytes in host memory, in C order: its own if they are that already, or else a copy."""
 
-    __slots__ = ("array", "bytes", "item_bytes", "plain", "type")
+    __slots__ = ("array", "as_of", "bytes", "item_bytes", "plain", "type")
 
     def __init__(self, array: Any, written: bool = False) -> None:
-        self.array = array
+        self.array, self.as_of = array, _background.progress
         self.plain = _plain_tensor(array) if _is_tensor(array) else _plain_array(array, written)
         dtype = array.dtype
         self.type = _type_names.get(dtype) or _type_names.setdefault(dtype, _name_of(dtype))
@@ -54,6 +54,15 @@ class View:
                 if address in addresses:
                     return size, region, address - addresses.start
         return size, 0, 0
+
+    def refresh(self) -> None:
+        """Makes a copy again if a call in the background may have written to the array since."""
+        if self.plain is self.array or self.as_of is _background.progress:
+            pass
+        elif _is_tensor(self.array):
+            self.plain.copy_(self.array.detach())
+        else:
+            self.plain[...] = self.array
 
     def write_back(self) -> Any:
         if self.plain is self.array:
@@ -112,7 +121,9 @@ def _bytes_of(plain: Any) -> memoryview:
     if not plain.nbytes:
         return _wire.NOTHING
     if _is_tensor(plain):
-        return memoryview((ctypes.c_char * plain.nbytes).from_address(plain.data_ptr())).cast("B")
+        memory: Any = (ctypes.c_char * plain.nbytes).from_address(plain.data_ptr())
+        memory.owner = plain  # the bytes may outlive everything else that refers to the tensor
+        return memoryview(memory).cast("B")
     try:
         return memoryview(plain).cast("B")
     except (TypeError, ValueError):  # a type that the buffer protocol has no code for

@@ -19,6 +19,8 @@ T = TypeVar("T")
 _IDLE_SECONDS = 10.0
 _EXIT_PATIENCE = 10.0
 
+progress = object()  # replaced whenever a call in the background ends
+
 
 class Handle(Generic[T]):
     """A call that is under way."""
@@ -114,6 +116,7 @@ class _Lines:
         return handle
 
     def _drain(self, line: Hashable) -> None:
+        global progress
         calls, more = self.pending[line], True
         while more:
             call, handle = calls[0]
@@ -122,6 +125,7 @@ class _Lines:
                 result = call()
             except BaseException as raised:
                 error = raised
+            progress = object()
             with self.lock:
                 calls.popleft()
                 if not (more := bool(calls)):

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import socket
-import struct
 import threading
 import time
 from typing import Any
@@ -67,49 +64,63 @@ class Future(Handle[Any]):
 
 
 class Line:
-    """A connection for one blocking call at a time, whose caller reads the reply and so needs no other thread."""
+    """A connection for one call at a time, so that a call can be given up without harm to others.
 
-    def __init__(self) -> None:
+    A blocking caller reads the reply itself, and so needs no other thread.
+    """
+
+    def __init__(self, idle: list[Line]) -> None:
         self._connection = _session.connect()
         self._assembler = _fragments.Assembler()
-        self._timeout = 0.0
+        self._idle = idle  # which it joins when it can be used again
 
     def close(self) -> None:
         self._connection.close()
 
-    def call(self, callee: str, index: int, message: _pickling.Parts, timeout: float, idle: list[Line]) -> Any:
-        """Makes a call, and then joins the idle lines if it can be used again."""
+    def send(self, callee: str, index: int, message: _pickling.Parts, timeout: float) -> float:
+        """Sends a call, and returns its deadline."""
+        deadline = time.monotonic() + timeout
         try:
-            self._limit_waits(timeout)
             for frame in _fragments.frames((_fragments.CALL, index, 0, 0), message):
-                self._connection.send(frame)
-            purpose, reply = self._reply()
-        except BlockingIOError:
+                self._connection.send(frame, deadline)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, TimeoutError):
+                raise _overdue(callee, timeout) from None
+            raise
+        return deadline
+
+    def call(self, callee: str, index: int, message: _pickling.Parts, timeout: float) -> Any:
+        deadline = self.send(callee, index, message, timeout)
+        try:
+            reply = self._reply(deadline)
+        except TimeoutError:
             # The call stays in flight, for shutdown's sake, for as long as its line is open.
-            threading.Thread(target=self._outlast_call, name="rankyard overdue call", daemon=True).start()
+            self.settle_later(Future(callee, 0))
             raise _overdue(callee, timeout) from None
         except BaseException:
             self.close()
             raise
-        idle.append(self)
-        return _outcome(callee, purpose, reply)
+        return _outcome(callee, *reply)
 
-    def _limit_waits(self, timeout: float) -> None:
-        """Has the kernel keep the time; Python's own time-outs cost two more system calls each."""
-        if timeout != self._timeout:
-            limit = struct.pack("ll", *divmod(max(int(min(timeout, 1e9) * 1e6), 1), 1_000_000))
-            self._connection.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, limit)
-            self._timeout = timeout
+    def settle_later(self, future: Future) -> Future:
+        def settle() -> None:
+            try:
+                reply = self._reply(None)
+            except Exception as error:
+                self.close()
+                future._finish(error=error)
+            else:
+                future._settle(*reply)
 
-    def _reply(self) -> tuple[int, bytearray]:
+        threading.Thread(target=settle, name="rankyard call", daemon=True).start()
+        return future
+
+    def _reply(self, deadline: float | None) -> tuple[int, bytearray]:
         while True:
-            kind, body = self._connection.read()
+            kind, body = self._connection.read(deadline)
             if kind != _wire.FRAGMENT:
                 raise _wire.failure(body)
             if whole := self._assembler.take(body):
+                self._idle.append(self)
                 return whole[0][0], whole[1]
-
-    def _outlast_call(self) -> None:
-        with contextlib.closing(self), contextlib.suppress(Error, OSError):
-            self._limit_waits(float("inf"))
-            self._reply()

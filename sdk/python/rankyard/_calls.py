@@ -52,14 +52,17 @@ class Channel:
         while self._idle_lines:
             self._idle_lines.pop().close()
 
-    def call(self, callee: str, index: int, message: _pickling.Parts, timeout: float) -> object:
+    def line(self) -> Line:
         try:
-            line = self._idle_lines.pop()
+            return self._idle_lines.pop()
         except IndexError:
-            line = Line()
-        return line.call(callee, index, message, timeout, self._idle_lines)
+            return Line(self._idle_lines)
 
     def start_call(self, callee: str, index: int, message: _pickling.Parts, timeout: float) -> Future:
+        if sum(map(len, message)) > _fragments.MAX_BYTES:  # sending it may have to wait, or be interrupted
+            line, future = self.line(), Future(callee, timeout)
+            line.send(callee, index, message, timeout)
+            return line.settle_later(future)
         number = next(self._numbers)
         self._waiting[number] = future = Future(callee, timeout)
         self._raise_if_ended()

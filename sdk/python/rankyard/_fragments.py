@@ -15,12 +15,12 @@ Address = tuple[int, int, int, int]
 
 _HEAD = struct.Struct("<B5Q")
 _FRAMED_HEAD = struct.Struct("<IBB5Q")
-_MAX_BYTES = 256 << 10
+MAX_BYTES = 256 << 10
 
 
 def frames(address: Address, message: Parts) -> Iterable[bytes]:
     """Returns a message's frames, made one by one, so that small calls can pass a large one."""
-    whole = b"".join(message) if (total := sum(map(len, message))) <= _MAX_BYTES else None
+    whole = b"".join(message) if (total := sum(map(len, message))) <= MAX_BYTES else None
     if whole is None:
         return _pieces(address, message, total)
     return (_FRAMED_HEAD.pack(_HEAD.size + total, _wire.FRAGMENT, *address, total, 0) + whole,)
@@ -29,8 +29,8 @@ def frames(address: Address, message: Parts) -> Iterable[bytes]:
 def _pieces(address: Address, message: Parts, total: int) -> Iterator[bytes]:
     offset = 0
     for part in message:
-        for start in range(0, len(part), _MAX_BYTES):
-            piece = memoryview(part)[start : start + _MAX_BYTES]
+        for start in range(0, len(part), MAX_BYTES):
+            piece = memoryview(part)[start : start + MAX_BYTES]
             yield _FRAMED_HEAD.pack(_HEAD.size + len(piece), _wire.FRAGMENT, *address, total, offset) + piece
             offset += len(piece)
 

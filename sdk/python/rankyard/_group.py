@@ -217,7 +217,8 @@ class Group:
         peer, tag = operator.index(peer), operator.index(tag)
 
         def call() -> int:
-            # The input is read only now, after the calls before it have written theirs.
+            if source:
+                source.refresh()  # the input is read only now, after the calls before it have written theirs
             inline = source.bytes if source and source_place[0] <= _wire.INLINE_BYTES else b""
             length = _REQUEST.size - _wire.HEADER.size + len(tail) + len(inline)
             head = _REQUEST.pack(

@@ -7,10 +7,11 @@ import contextlib
 import operator
 import os
 import queue
-import socket
 import struct
+import sys
 import threading
 import warnings
+from collections import deque
 from typing import SupportsFloat
 
 from . import _session, _wire
@@ -24,40 +25,46 @@ _STEP, _NUMBER = struct.Struct("<q"), struct.Struct("<dQ")
 
 
 class _Sender:
-    """Sends at once what the socket takes, and the rest from a thread, so that log() never waits."""
+    """Sends at once what the socket takes, and the rest from a thread.
+
+    It never waits, not even for its lock, which a signal handler may find held by the code that it interrupted.
+    """
 
     def __init__(self) -> None:
         self._connection = _session.connect()
-        self._lock = threading.Lock()  # guards the socket while the backlog is empty, and _unsent
-        self._backlog: queue.SimpleQueue[bytes | threading.Event] = queue.SimpleQueue()
-        self._unsent = 0
+        self._backlog: deque[bytes] = deque()  # the first may be the rest of a frame
+        self._sending = threading.Lock()  # held to take from the backlog
+        self._orders: queue.SimpleQueue[threading.Event | None] = queue.SimpleQueue()
         threading.Thread(target=self._work, name="rankyard metrics", daemon=True).start()
+        if multiprocessing := sys.modules.get("multiprocessing.util"):  # whose children skip atexit
+            multiprocessing.Finalize(None, self.flush, exitpriority=0)
 
     def send(self, frame: bytes) -> None:
-        with self._lock:
-            if not self._unsent:
-                with contextlib.suppress(OSError):  # the socket is full, or the runner gone
-                    frame = frame[self._connection.socket.send(frame, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL) :]
-            if self._unsent >= _MAX_BACKLOG:
-                warnings.warn("rankyard.log is dropping metrics that its runner is not taking", stacklevel=3)
-            elif frame:
-                self._unsent += 1
-                self._backlog.put(frame)
+        if len(self._backlog) >= _MAX_BACKLOG:
+            warnings.warn("rankyard.log is dropping metrics that its runner is not taking", stacklevel=3)
+            return
+        self._backlog.append(frame)
+        if self._sending.acquire(blocking=False):
+            try:
+                with contextlib.suppress(OSError):  # the runner has gone
+                    if self._backlog and (rest := self._connection.send_some(self._backlog.popleft())):
+                        self._backlog.appendleft(rest)
+            finally:
+                self._sending.release()
+        if self._backlog:
+            self._orders.put(None)
 
     def flush(self) -> None:
-        self._backlog.put(flushed := threading.Event())
+        self._orders.put(flushed := threading.Event())
         flushed.wait(_EXIT_PATIENCE)
 
     def _work(self) -> None:
         while True:
-            item = self._backlog.get()
-            if isinstance(item, threading.Event):
-                item.set()
-                continue
-            with contextlib.suppress(Error):
-                self._connection.send(item)
-            with self._lock:
-                self._unsent -= 1
+            flushed = self._orders.get()
+            with self._sending, contextlib.suppress(Error):
+                self._connection.send(b"".join([self._backlog.popleft() for _ in range(len(self._backlog))]))
+            if flushed:
+                flushed.set()
 
 
 _senders: dict[int, _Sender] = {}  # by process, since a forked child needs its own

@@ -43,23 +43,34 @@ def _reduce_tensor(tensor: Any) -> Any:
     return _rebuild_tensor, (data, view.type.decode(), tuple(tensor.shape), tensor.requires_grad)
 
 
+def _is_named_in_main(value: Any) -> bool:
+    if not isinstance(value, (types.FunctionType, type)) or value.__module__ != "__main__":
+        return False
+    found: Any = sys.modules["__main__"]
+    for name in value.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is value
+
+
 @functools.cache
-def _pickler(base: Any) -> Any:
+def _pickler(base: Any, by_value: bool) -> Any:
     class Pickler(base):  # type: ignore[misc]
         def reducer_override(self, value: Any) -> Any:
             if type(value) is getattr(sys.modules.get("torch"), "Tensor", None):
                 return _reduce_tensor(value)
-            return super().reducer_override(value) if base is not pickle.Pickler else NotImplemented
+            if base is pickle.Pickler or (not by_value and _is_named_in_main(value)):
+                return NotImplemented
+            return super().reducer_override(value)
 
     return Pickler
 
 
-def _dump_with(base: Any, value: Any, arrays: list[pickle.PickleBuffer]) -> bytes:
+def _dump_with(base: Any, by_value: bool, value: Any, arrays: list[pickle.PickleBuffer]) -> bytes:
     arrays.clear()
     if base is pickle.Pickler and "torch" not in sys.modules:
         return pickle.dumps(value, 5, buffer_callback=arrays.append)
     file = io.BytesIO()
-    _pickler(base)(file, 5, buffer_callback=arrays.append).dump(value)
+    _pickler(base, by_value)(file, 5, buffer_callback=arrays.append).dump(value)
     return file.getvalue()
 
 
@@ -72,11 +83,11 @@ def dump(value: Any, code: int = PICKLE, by_value: bool = False) -> Parts:
     arrays: list[pickle.PickleBuffer] = []
     cloud = _cloudpickle() if by_value else None
     try:
-        pickled = _dump_with(cloud.Pickler if cloud else pickle.Pickler, value, arrays)
+        pickled = _dump_with(cloud.Pickler if cloud else pickle.Pickler, by_value, value, arrays)
     except (pickle.PicklingError, AttributeError) as error:
         if not (cloud := _cloudpickle()):
             raise pickle.PicklingError(f"{error} (lambdas and local functions need cloudpickle)") from None
-        pickled = _dump_with(cloud.Pickler, value, arrays)
+        pickled = _dump_with(cloud.Pickler, by_value, value, arrays)
     if not arrays:
         return (_PLAIN[code] + pickled,)
     views = [array.raw() for array in arrays]
@@ -119,7 +130,7 @@ def dump_error(error: BaseException, worker: str) -> Parts:
     remote = f"on {worker}:\n" + "".join(traceback.format_exception(error)).rstrip()
     # From the best to the least: an exception may hold anything, or want other arguments than it keeps.
     forms = []
-    for form in (error, (type(error), error.args), (type(error), (str(error),))):
+    for form in ((error, error.args), (type(error), error.args), (type(error), (str(error),))):
         with contextlib.suppress(Exception):
             forms.append(b"".join(dump(form)))
     return dump((forms, f"{type(error).__qualname__}: {error}", remote), PICKLED_ERROR)
@@ -130,11 +141,9 @@ def load_error(message: bytearray) -> BaseException:
     error: BaseException = Error(summary)  # if its type does not exist here
     for form in forms:
         with contextlib.suppress(Exception):
-            loaded = load(bytearray(form))
-            if isinstance(loaded, tuple):
-                kind, args = loaded
-                loaded = kind.__new__(kind)
-                loaded.args = args
+            loaded, args = load(bytearray(form))
+            loaded = loaded if isinstance(loaded, BaseException) else loaded.__new__(loaded)
+            loaded.args = args  # unpickling passes them through __init__ a second time
             error = loaded
             break
     if not isinstance(error, Exception):  # a callee's sys.exit() must not end its caller

@@ -27,6 +27,7 @@ _COPY = struct.Struct("<QQQ")
 _COPIED = HEADER.pack(0, COPIED)
 _CAUSES = (Error, Timeout, Mismatch, PeerLost)
 _READ_BYTES = 128 << 10
+_WITHOUT_WAITING = int(socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
 _LINGER_SECONDS = 200e-6
 NOTHING = memoryview(bytearray())
 
@@ -59,6 +60,12 @@ def linger(poll: Callable[[int], list[tuple[int, int]]]) -> list[tuple[int, int]
     return events
 
 
+def _await(poll: Callable[[float], list[tuple[int, int]]], deadline: float) -> None:
+    while not poll(1000 * min(max(deadline - time.monotonic(), 0), 3600)):
+        if time.monotonic() >= deadline:
+            raise TimeoutError
+
+
 class Connection:
     """Carries one request at a time. After any exception but the runner's own answer, it must be closed."""
 
@@ -86,16 +93,33 @@ class Connection:
 
     __del__ = close  # idle ones last until the process ends, which is no leak to warn of
 
-    def send(self, data: bytes | bytearray | memoryview) -> None:
+    def send(self, data: bytes, deadline: float | None = None) -> None:
+        """Raises TimeoutError at a deadline on the monotonic clock, as read does."""
         try:
-            self.socket.sendall(data, socket.MSG_NOSIGNAL)
+            if deadline is None:
+                self.socket.sendall(data, socket.MSG_NOSIGNAL)
+                return
+            rest = self.send_some(data)
+            while rest:
+                poller = select.poll()
+                poller.register(self.socket, select.POLLOUT)
+                _await(poller.poll, deadline)
+                rest = self.send_some(rest)
         except ConnectionError:
             raise PeerLost("this rank's runner has ended") from None
 
-    def read(self) -> tuple[int, memoryview]:
+    def send_some(self, data: bytes) -> bytes:
+        """Never waits, and returns what is left."""
+        try:
+            return data[self.socket.send(data, _WITHOUT_WAITING) :]
+        except BlockingIOError:
+            return data
+
+    def read(self, deadline: float | None = None) -> tuple[int, memoryview]:
         """Waits for the next frame, and returns its kind and its body, which is good until more is received."""
         while not (found := self.next_frame()):
-            linger(self._poll)
+            if not linger(self._poll) and deadline is not None:
+                _await(self._poll, deadline)
             self.receive()
         return found
 

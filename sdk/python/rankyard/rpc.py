@@ -125,7 +125,7 @@ def rpc_sync(
     timeout: float | None = None,
 ) -> Any:
     """Is rpc_async(...).wait()."""
-    return _joined().channel().call(*_prepare(to, fn, args, kwargs, timeout))
+    return _joined().channel().line().call(*_prepare(to, fn, args, kwargs, timeout))
 
 
 def _prepare(

@@ -2,6 +2,7 @@
 
 import operator
 import os
+import signal
 import sys
 import threading
 import traceback
@@ -50,7 +51,14 @@ class Picky(Exception):
         super().__init__(f"{first} and {second}")
 
 
+class Wordy(Exception):
+    def __init__(self, item):
+        super().__init__(f"bad item {item}")
+
+
 def fail(error):
+    if error == "wordy":
+        raise Wordy(3)
     raise {"picky": Picky(1, 2), "heavy": KeyError(threading.Lock()), "plain": OSError(2, "gone")}[error]
 
 
@@ -98,6 +106,9 @@ def test_arrays(worker):
         assert (tensor.dtype, tensor.requires_grad, tensor.tolist()) == (want.dtype, want.requires_grad, want.tolist())
     assert got[0].flags.writeable and got[0].flags.aligned
     assert rpc.rpc_sync(NEXT, operator.neg, (torch.from_numpy(large),))[-1] == -large[-1]
+    for length in (4, 1_000_000):  # nothing but the reply refers to these
+        assert rpc.rpc_sync(NEXT, torch.ones, (length,)).equal(torch.ones(length))
+    assert rpc.rpc_async(NEXT, np.sum, (large,)).wait() == large.sum()
 
 
 def test_errors_come_back(worker):
@@ -107,6 +118,7 @@ def test_errors_come_back(worker):
     assert raised.value.errno == 2 and f"on {NEXT}:" in shown and "in fail" in shown
     for call, kind, text in [
         ((NEXT, fail, ("picky",)), Picky, "1 and 2"),
+        ((NEXT, fail, ("wordy",)), Wordy, "^bad item 3$"),
         ((NEXT, fail, ("heavy",)), KeyError, "lock"),
         ((NEXT, sys.exit, (3,)), ry.Error, "SystemExit: 3"),
         ((NEXT, threading.Lock), ry.Error, "its result cannot be pickled"),
@@ -115,6 +127,21 @@ def test_errors_come_back(worker):
     ]:
         with pytest.raises(kind, match=text):
             rpc.rpc_sync(*call)
+
+
+def test_a_worker_that_reads_nothing_holds_up_only_its_own_calls(worker):
+    group = ry.group()
+    pids = group.all_gather(np.array(os.getpid()))
+    if rank == 0:
+        os.kill(pids[2], signal.SIGSTOP)
+        try:
+            for call in (rpc.rpc_sync, rpc.rpc_async):
+                with pytest.raises(ry.Timeout):
+                    call("w2", len, (np.ones(4_000_000),), timeout=0.3)
+            assert rpc.rpc_sync("w3", len, (np.ones(1_000_000),)) == 1_000_000
+        finally:
+            os.kill(pids[2], signal.SIGCONT)
+        assert rpc.rpc_sync("w2", abs, (-1,)) == 1
 
 
 def test_shutdown_waits_for_calls_that_nobody_waits_for():

@@ -97,8 +97,8 @@ def test_shared_arrays_are_used_in_place_and_freed():
     assert shared_mappings() < before + 20
 
 
-def test_background_calls_keep_their_order():
-    x = np.ones(100_000)
+@pytest.mark.parametrize("x", [np.ones(100_000), np.ones(100_000)[::2], torch.ones(8)[::2]])
+def test_background_calls_keep_their_order(x):
     handles = [group.all_reduce(x, async_op=True) for _ in range(5)]
     assert group.all_reduce(x)[0] == size**6
     assert all(handle.done() for handle in handles)
