@@ -46,6 +46,8 @@ class Future(Handle[Any]):
 
     def wait(self, timeout: float | None = None) -> Any:
         """Returns the call's result, or raises its exception. A call that times out may still run."""
+        if self._finished and self._error is None:
+            return self._result
         if not self._finished:
             left = self._deadline - time.monotonic()
             if (timeout is None or timeout > left) and not self._block(left):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import itertools
 import select
@@ -59,7 +58,7 @@ class Channel:
             return Line(self._idle_lines)
 
     def start_call(self, callee: str, index: int, message: _pickling.Parts, timeout: float) -> Future:
-        if sum(map(len, message)) > _fragments.MAX_BYTES:  # sending it may have to wait, or be interrupted
+        if _fragments.size(message) > _fragments.MAX_BYTES:  # sending it may have to wait, or be interrupted
             line, future = self.line(), Future(callee, timeout)
             line.send(callee, index, message, timeout)
             return line.settle_later(future)
@@ -133,9 +132,11 @@ class Channel:
             reply = self._perform(message)
         except BaseException as error:
             reply = _pickling.dump_error(error, self._worker)
-        with contextlib.suppress(Error, OSError):  # the runner tells the caller
+        try:
             for frame in _fragments.frames(reply_to, reply):
                 self._outbox.send(frame, self._threads.has_backlog())
+        except (Error, OSError):
+            pass  # the runner tells the caller
 
     def _perform(self, message: bytearray) -> _pickling.Parts:
         if message[0] != _pickling.PICKLE:

@@ -20,10 +20,14 @@ MAX_BYTES = 256 << 10
 
 def frames(address: Address, message: Parts) -> Iterable[bytes]:
     """Returns a message's frames, made one by one, so that small calls can pass a large one."""
-    whole = b"".join(message) if (total := sum(map(len, message))) <= MAX_BYTES else None
-    if whole is None:
+    total = size(message)
+    if total > MAX_BYTES:
         return _pieces(address, message, total)
-    return (_FRAMED_HEAD.pack(_HEAD.size + total, _wire.FRAGMENT, *address, total, 0) + whole,)
+    return (_FRAMED_HEAD.pack(_HEAD.size + total, _wire.FRAGMENT, *address, total, 0) + b"".join(message),)
+
+
+def size(message: Parts) -> int:
+    return len(message[0]) if len(message) == 1 else sum(map(len, message))
 
 
 def _pieces(address: Address, message: Parts, total: int) -> Iterator[bytes]:

@@ -53,11 +53,12 @@ class _Workers:
 
     def channel(self) -> Channel:
         """A forked child gets one of its own, which only calls."""
-        if os.getpid() not in self.channels:
+        pid = os.getpid()
+        if pid not in self.channels:
             with self.connecting:
-                if os.getpid() not in self.channels:
-                    self.channels[os.getpid()] = Channel(self.name)
-        return self.channels[os.getpid()]
+                if pid not in self.channels:
+                    self.channels[pid] = Channel(self.name)
+        return self.channels[pid]
 
 
 _workers: _Workers | None = None
