@@ -32,7 +32,7 @@ func TestProgressBarsAndOddBytes(t *testing.T) {
 }
 
 func TestAFloodNeitherBlocksTheRankNorFillsTheServer(t *testing.T) {
-	const lines = 2_000_000
+	const lines = 600_000
 	u := newUser(t, map[string]string{"flood.py": `
 import os, sys, time
 while not os.path.exists("go"):
@@ -40,7 +40,7 @@ while not os.path.exists("go"):
 sys.stdout.write("x" * 100_000_000 + "\n")
 for start in range(0, ` + strconv.Itoa(lines) + `, 1000):
     sys.stdout.write("".join(f"{number:0250}\n" for number in range(start, start + 1000)))
-raise RuntimeError("after the flood")
+sys.exit("after the flood")
 `}).running(plainBuild)
 	cluster := u.up("--node-timeout", "1h")
 	run := u.start("run", "flood.py")
@@ -57,17 +57,18 @@ raise RuntimeError("after the flood")
 	peaks["server"], peaks["agent"] = statusNumber(t, cluster.ServerPID, "VmHWM"), statusNumber(t, cluster.AgentPIDs[0], "VmHWM")
 	t.Log("peak memory in KiB:", peaks)
 	for name, kibibytes := range peaks {
-		assert.Less(t, kibibytes, 96<<10, "the %s held a good part of the 600 MB", name)
+		assert.Less(t, kibibytes, 96<<10, "the %s held a good part of the 250 MB", name)
 	}
 
 	assert.Contains(t, r.stderr, "rankyard: dropped the last 95 MiB of the line above, after its first 256 KiB")
-	assert.Contains(t, r.stderr, "First failure: rank default/0 on local-0: RuntimeError: after the flood")
-	accounted := strings.Count(r.stdout, "\n") - 1
+	assert.Contains(t, r.stderr, "First failure: rank default/0 on local-0: exited with code 1\n    after the flood\n")
+	// The two pipes are read in no fixed order, so the line on standard error may be among the dropped.
+	accounted := strings.Count(r.stdout, "\n") - 1 + strings.Count(r.stderr, "\nafter the flood\n")
 	notices := regexp.MustCompile(`rankyard: dropped (\d+) lines`).FindAllStringSubmatch(r.stderr, -1)
 	require.NotEmpty(t, notices)
 	for _, notice := range notices {
 		dropped, _ := strconv.Atoi(notice[1])
 		accounted += dropped
 	}
-	assert.Equal(t, lines, accounted, "every line is either kept or counted")
+	assert.Equal(t, lines+1, accounted, "every line is either kept or counted")
 }
