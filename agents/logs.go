@@ -35,7 +35,10 @@ func (a *agent) shipLogs(ctx context.Context, conn *serverConn, answers <-chan w
 			if batch.Next == position.Offset && !last {
 				continue
 			}
-			logs := wire.Logs{Key: report.Key, From: position.Offset, To: batch.Next, Lines: batch.Lines, Metrics: batch.Metrics, Last: last}
+			logs := wire.Logs{
+				Key: report.Key, From: position.Offset, To: batch.Next, Last: last,
+				Lines: batch.Lines, Metrics: batch.Metrics, Checkpoints: batch.Checkpoints, Folders: batch.Folders,
+			}
 			if err := conn.Send(wire.FromAgent{Logs: &logs}); err != nil {
 				return err
 			}

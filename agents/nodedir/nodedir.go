@@ -5,6 +5,7 @@
 //	bundles/DIGEST         shipped code, cached
 //	sdk/HASH/              the Python SDK
 //	jobs/JOB/              the job's own copy of it, and whatever the job writes
+//	storage/               checkpoints at nodes: locations; never cleaned
 //	runners/JOB/           how a runner is found again; removed when it leaves
 //	    runner.json        the protocol's version, and the mark of the job's processes
 //	    runner.sock
@@ -35,6 +36,9 @@ func (n Node) Bundle(digest string) string { return filepath.Join(string(n), "bu
 
 // SDKs returns where the Python SDK is unpacked, once for each build.
 func (n Node) SDKs() string { return filepath.Join(string(n), "sdk") }
+
+// Storage returns the top of the node's durable folders.
+func (n Node) Storage() string { return filepath.Join(string(n), "storage") }
 
 // JobFolder returns where a job runs, unless it runs in place.
 func (n Node) JobFolder(jobID string) string { return filepath.Join(string(n), "jobs", jobID) }

@@ -1,5 +1,5 @@
-// Package spool keeps an attempt's log and metrics on its node until the server has
-// them: one JSON object on each line, appended by the runner and read by the agent.
+// Package spool keeps an attempt's log, metrics and registry records on its node until the
+// server has them: one JSON object on each line, appended by the runner and read by the agent.
 package spool
 
 import (
@@ -19,10 +19,12 @@ import (
 // A batch ends with the line that takes it past this size.
 const batchBytes = 256 << 10
 
-// entry is a line of the spool, and has one of its two fields.
+// entry is a line of the spool, and has one of its fields.
 type entry struct {
 	*job.LogLine
-	Metrics *job.Metrics `json:"metrics,omitempty"`
+	Metrics    *job.Metrics    `json:"metrics,omitempty"`
+	Checkpoint *job.Checkpoint `json:"checkpoint,omitempty"`
+	Folder     *job.Folder     `json:"folder,omitempty"`
 }
 
 // Writer appends to a spool, from any number of goroutines.
@@ -48,6 +50,18 @@ func (w *Writer) Append(lines []job.LogLine) (int, error) {
 // AppendMetrics is Append for metrics.
 func (w *Writer) AppendMetrics(records []job.Metrics) (int, error) {
 	return w.write(len(records), func(i int) entry { return entry{Metrics: &records[i]} })
+}
+
+// AppendCheckpoint writes a record for the registry.
+func (w *Writer) AppendCheckpoint(record job.Checkpoint) error {
+	_, err := w.write(1, func(int) entry { return entry{Checkpoint: &record} })
+	return err
+}
+
+// AppendFolder writes a record for the registry.
+func (w *Writer) AppendFolder(record job.Folder) error {
+	_, err := w.write(1, func(int) entry { return entry{Folder: &record} })
+	return err
 }
 
 func (w *Writer) write(count int, entryAt func(int) entry) (int, error) {
@@ -78,10 +92,12 @@ func (w *Writer) Close() error { return w.file.Close() }
 
 // Batch is a run of whole lines.
 type Batch struct {
-	Lines   []job.LogLine
-	Metrics []job.Metrics
-	Next    int64 // the offset after them
-	AtEnd   bool  // no whole line follows, for now
+	Lines       []job.LogLine
+	Metrics     []job.Metrics
+	Checkpoints []job.Checkpoint
+	Folders     []job.Folder
+	Next        int64 // the offset after them
+	AtEnd       bool  // no whole line follows, for now
 }
 
 // Read returns the lines from an offset on. A spool that does not exist is empty.
@@ -108,6 +124,10 @@ func Read(path string, offset int64) (Batch, error) {
 		case json.Unmarshal(record, &e) != nil: // a power cut can leave rubbish
 		case e.Metrics != nil:
 			batch.Metrics = append(batch.Metrics, *e.Metrics)
+		case e.Checkpoint != nil:
+			batch.Checkpoints = append(batch.Checkpoints, *e.Checkpoint)
+		case e.Folder != nil:
+			batch.Folders = append(batch.Folders, *e.Folder)
 		case e.LogLine != nil:
 			batch.Lines = append(batch.Lines, *e.LogLine)
 		}

@@ -62,6 +62,13 @@ type Assignment struct {
 	HasGPUs bool                 `json:"has_gpus"`
 	Peers   []string             `json:"peers,omitempty"` // the addresses of the job's nodes, for one that hosts a store
 	Mesh    *Mesh                `json:"mesh,omitempty"`  // with the goal Run
+
+	Owner   string `json:"owner"`
+	Secret  string `json:"secret"`            // the job's, by which runners of any of its attempts know each other
+	Storage string `json:"storage,omitempty"` // the cluster's default, if that is not the nodes' own
+	Orders  Orders `json:"orders,omitzero"`
+	// OthersKeepFolders is set if a node outside the attempt has any folder of checkpoints on a disk of its own.
+	OthersKeepFolders bool `json:"others_keep_folders,omitempty"`
 }
 
 // Mesh is what an attempt's runners need to reach each other.
@@ -74,6 +81,7 @@ type Mesh struct {
 type MeshNode struct {
 	Name    string      `json:"name"`
 	Address string      `json:"address"`
+	Vault   string      `json:"vault"` // its report's VaultAddress
 	Shares  []job.Share `json:"shares"`
 }
 
@@ -94,15 +102,17 @@ type Report struct {
 	job.Report
 }
 
-// Logs carries the lines and metrics between two offsets of an attempt's spool. The
+// Logs carries the lines, metrics and registry records between two offsets of an attempt's spool. The
 // server stores them only if From is where it has got to, so none is stored twice.
 type Logs struct {
 	Key
-	From    int64         `json:"from"`
-	To      int64         `json:"to"`
-	Lines   []job.LogLine `json:"lines"`
-	Metrics []job.Metrics `json:"metrics,omitempty"`
-	Last    bool          `json:"last,omitempty"`
+	From        int64            `json:"from"`
+	To          int64            `json:"to"`
+	Lines       []job.LogLine    `json:"lines"`
+	Metrics     []job.Metrics    `json:"metrics,omitempty"`
+	Checkpoints []job.Checkpoint `json:"checkpoints,omitempty"`
+	Folders     []job.Folder     `json:"folders,omitempty"`
+	Last        bool             `json:"last,omitempty"`
 }
 
 // Stored answers Logs with where the server has got to.

@@ -8,12 +8,15 @@ const RunnerProtocol = 1
 
 // ToRunner is a message from the agent. An assignment may be sent any number of times.
 type ToRunner struct {
-	Assignment *Assignment `json:"assignment,omitempty"`
-	Release    bool        `json:"release,omitempty"` // kill whatever is left, and exit
+	Assignment  *Assignment  `json:"assignment,omitempty"`
+	Release     bool         `json:"release,omitempty"`     // kill whatever is left, and exit
+	Whereabouts *Whereabouts `json:"whereabouts,omitempty"` // answers Locate
 }
 
 // FromRunner is sent on every connection and whenever a report changes or a spool grows.
 type FromRunner struct {
 	Protocol int                `json:"protocol"`
 	Reports  map[int]job.Report `json:"reports,omitempty"` // by attempt; those not yet sent on this connection
+	// Locate asks the server where paths are. Each is asked again on a new connection, until it is answered.
+	Locate []string `json:"locate,omitempty"`
 }

@@ -14,6 +14,10 @@ type Report struct {
 	MeshAddress string         `json:"mesh_address,omitempty"` // where other nodes' runners reach this one
 	Ranks       []Rank         `json:"ranks,omitempty"`        // those that were started
 	Failure     *Failure       `json:"failure,omitempty"`      // one that is no rank's exit
+
+	VaultAddress string   `json:"vault_address,omitempty"` // where the job's other runners reach this one's checkpoints
+	SavingRoles  []string `json:"saving_roles,omitempty"`  // those whose ranks here have opened Checkpoints that can save
+	Halted       bool     `json:"halted,omitempty"`        // its ranks have saved in order to stop, and were told to exit
 }
 
 // Stage is how far a node has got with its part of an attempt.
@@ -24,8 +28,12 @@ const (
 	StagePending  Stage = ""
 	StagePrepared Stage = "prepared"
 	StageStarted  Stage = "started"
-	StageEnded    Stage = "ended" // no process is left
+	StageFlushing Stage = "flushing" // no process is left, but saves are on their way to storage
+	StageEnded    Stage = "ended"
 )
+
+// Vacated reports whether no process is left, so that the next attempt can start.
+func (s Stage) Vacated() bool { return s == StageFlushing || s == StageEnded }
 
 // Rank is one process that was started.
 type Rank struct {
@@ -74,6 +82,7 @@ const (
 	FailureRunnerLost FailureKind = "runner_lost"
 	FailureStart      FailureKind = "start"
 	FailureStore      FailureKind = "store"
+	FailureCheckpoint FailureKind = "checkpoint" // a save did not become durable
 )
 
 // NewFailure returns a failure that is no one rank's. The server fills in the node.
