@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"reflect"
 	"syscall"
 
 	"github.com/rankyard/rankyard/agents/nodedir"
@@ -24,7 +25,13 @@ var errNoRunner = errors.New("there is no runner")
 type runnerConn struct {
 	socket   net.Conn
 	messages chan wire.FromRunner // closed when the connection ends
-	goals    map[int]wire.Goal    // last sent, by attempt
+	sent     map[int]wish         // the last, by attempt
+}
+
+// wish is the part of an assignment that the runner must hear of whenever it changes.
+type wish struct {
+	goal   wire.Goal
+	orders wire.Orders
 }
 
 // startRunner hands the runner a socket that is already listening. So there is no
@@ -74,7 +81,7 @@ func listen(state nodedir.Runner) (file *os.File, err error) {
 }
 
 func dialRunner(ctx context.Context, state nodedir.Runner) (*runnerConn, error) {
-	c := &runnerConn{messages: make(chan wire.FromRunner), goals: map[int]wire.Goal{}}
+	c := &runnerConn{messages: make(chan wire.FromRunner), sent: map[int]wish{}}
 	err := state.WithSocket(func(path string) (err error) {
 		c.socket, err = new(net.Dialer).DialContext(ctx, "unix", path)
 		return err
@@ -109,8 +116,8 @@ func (c *runnerConn) receive(ctx context.Context) {
 func (c *runnerConn) send(message wire.ToRunner) { _ = json.NewEncoder(c.socket).Encode(message) }
 
 func (c *runnerConn) assign(assignment wire.Assignment) {
-	if c.goals[assignment.Attempt] != assignment.Goal {
-		c.goals[assignment.Attempt] = assignment.Goal
+	if latest := (wish{assignment.Goal, assignment.Orders}); !reflect.DeepEqual(c.sent[assignment.Attempt], latest) {
+		c.sent[assignment.Attempt] = latest
 		c.send(wire.ToRunner{Assignment: &assignment})
 	}
 }

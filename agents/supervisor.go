@@ -178,7 +178,7 @@ func (s *supervisor) reconcile(ctx context.Context, assignments []wire.Assignmen
 		case report.Stage == job.StageEnded:
 		case begun && s.runner != nil:
 			s.runner.assign(assignment)
-			busy = true
+			busy = busy || !report.Stage.Vacated() // one that is flushing does not hold up the next
 		case assignment.Goal == wire.Prepare:
 			if !busy {
 				s.prepare(ctx, assignment)
@@ -197,8 +197,9 @@ func (s *supervisor) dropUnwanted(assignments []wire.Assignment) (busy bool) {
 		switch {
 		case slices.ContainsFunc(assignments, func(a wire.Assignment) bool { return a.Attempt == attempt }):
 		case report.Stage != job.StageEnded && s.runner != nil:
-			s.runner.assign(wire.Assignment{Key: wire.Key{Job: s.jobID, Attempt: attempt}, Goal: wire.Kill})
-			busy = true
+			orders := s.runner.sent[attempt].orders // its pins stay in force
+			s.runner.assign(wire.Assignment{Key: wire.Key{Job: s.jobID, Attempt: attempt}, Goal: wire.Kill, Orders: orders})
+			busy = busy || !report.Stage.Vacated()
 		default:
 			s.remove(s.state.Attempt(attempt))
 			s.mu.Lock()

@@ -24,6 +24,7 @@ type Config struct {
 	Hub     *hub.Hub
 	Metrics *prometheus.Registry
 	Log     *slog.Logger
+	Storage string // where jobs keep checkpoints by default; empty for the nodes' own disks
 }
 
 // server implements openapi.StrictServerInterface.

@@ -22,7 +22,9 @@ func (s *server) SubmitJob(ctx context.Context, request openapi.SubmitJobRequest
 		return nil, err
 	}
 	spec.Name = cmp.Or(spec.Name, spec.DefaultName())
-	j, created, err := s.Store.CreateJob(ctx, exchangeOf(ctx).caller.Name, valueOr(request.Params.IdempotencyKey, ""), spec)
+	j, created, err := s.Store.CreateJob(ctx, store.Submission{
+		Owner: exchangeOf(ctx).caller.Name, IdempotencyKey: valueOr(request.Params.IdempotencyKey, ""), Storage: s.Storage, Spec: spec,
+	})
 	switch {
 	case errors.Is(err, store.ErrConflict):
 		return nil, problemf(http.StatusConflict, "Idempotency-Key", "this key has already been used for a different job")

@@ -26,16 +26,32 @@ func reason(j job.Job) string {
 	attempt := cmp.Or(j.Latest(), &job.Attempt{})
 	switch {
 	case j.State.Ended():
+	case isFlushing(attempt) && (attempt.Phase == job.PhaseStopping || j.Reason == ""):
+		return "its processes have ended, and its last saves are on their way to storage"
 	case attempt.Phase == job.PhaseEnded && j.Reason == "":
 		return "its processes have ended, and the rest of its log is being stored"
 	case j.CancelledBy != "":
 		return fmt.Sprintf("being cancelled by %s; its processes have %s to exit", j.CancelledBy, j.Spec.Grace)
 	case attempt.Phase == job.PhaseStopping && attempt.Failure != nil:
 		return fmt.Sprintf("stopping the other ranks, which have %s to exit, after a failure of %s", j.Spec.Grace, attempt.Failure)
+	case j.StoppedBy != "":
+		return fmt.Sprintf("being stopped by %s, once it has saved", j.StoppedBy)
 	case attempt.Phase == job.PhaseStopping:
 		return fmt.Sprintf("its ranks have finished; the processes that they left have %s to exit", j.Spec.Grace)
 	}
 	return j.Reason
+}
+
+// isFlushing reports whether saves are all that is left of an attempt.
+func isFlushing(attempt *job.Attempt) bool {
+	flushing := false
+	for _, placement := range attempt.Placements {
+		if placement.Loss == nil && !placement.Report.Stage.Vacated() {
+			return false
+		}
+		flushing = flushing || placement.Loss == nil && placement.Report.Stage == job.StageFlushing
+	}
+	return flushing
 }
 
 func renderJob(j job.Job) openapi.Job {
@@ -85,7 +101,7 @@ func renderRanks(spec job.Spec, attempt job.Attempt) []openapi.Rank {
 }
 
 func rankState(placement job.Placement, started bool, exit *job.Exit) openapi.RankState {
-	ended := placement.Report.Stage == job.StageEnded
+	ended := placement.Report.Stage.Vacated()
 	switch {
 	case exit.Succeeded():
 		return openapi.RankStateSucceeded

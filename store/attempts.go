@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/words"
 )
@@ -15,7 +16,7 @@ import (
 func attemptsOfJob(condition string) string {
 	return `(
 		SELECT json_agg(json_build_object(
-			'Number', a.number, 'Phase', a.phase, 'Worlds', a.worlds, 'Failure', a.failure,
+			'Number', a.number, 'Phase', a.phase, 'Worlds', a.worlds, 'Failure', a.failure, 'StopOrdered', a.stop_ordered,
 			'StartedAt', a.started_at, 'EndedAt', a.ended_at,
 			'Placements', (
 				SELECT json_agg(json_build_object(
@@ -60,8 +61,8 @@ func (l *Leader) StartAttempt(ctx context.Context, j job.Job, attempt job.Attemp
 
 func (c *change) setAttempt(ctx context.Context, jobID string, attempt job.Attempt) error {
 	_, err := c.Exec(ctx, `
-		UPDATE attempts SET phase = $3, worlds = $4, failure = $5, ended_at = CASE WHEN $3 = 'ended' THEN now() END
-		WHERE job_id = $1 AND number = $2`, jobID, attempt.Number, attempt.Phase, attempt.Worlds, attempt.Failure)
+		UPDATE attempts SET phase = $3, worlds = $4, failure = $5, mesh_nodes = $6, ended_at = CASE WHEN $3 = 'ended' THEN now() END
+		WHERE job_id = $1 AND number = $2`, jobID, attempt.Number, attempt.Phase, attempt.Worlds, attempt.Failure, meshNodesOf(attempt))
 	message := fmt.Sprintf("attempt %d is %s", attempt.Number, attempt.Phase)
 	switch {
 	case attempt.Phase != job.PhaseEnded:
@@ -73,6 +74,18 @@ func (c *change) setAttempt(ctx context.Context, jobID string, attempt job.Attem
 	}
 	c.emit(Event{Type: "attempt." + string(attempt.Phase), Job: jobID, Message: message})
 	return err
+}
+
+// meshNodesOf is stored with a running attempt, or each of its nodes would read all the others' reports.
+func meshNodesOf(attempt job.Attempt) []wire.MeshNode {
+	if attempt.Phase != job.PhaseRunning {
+		return nil
+	}
+	nodes := make([]wire.MeshNode, len(attempt.Placements))
+	for i, p := range attempt.Placements {
+		nodes[i] = wire.MeshNode{Name: p.Node, Address: p.Report.MeshAddress, Vault: p.Report.VaultAddress, Shares: p.Shares}
+	}
+	return nodes
 }
 
 func nodesOf(attempt job.Attempt) []string {

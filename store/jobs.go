@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -13,33 +14,29 @@ import (
 	"github.com/rankyard/rankyard/internal/words"
 )
 
-const jobColumns = `j.id, j.owner, j.spec, j.state, j.reason, j.cancelled_by, j.version, j.created_at, j.started_at, j.ended_at`
+const jobColumns = `j.id, j.owner, j.spec, j.state, j.reason, j.cancelled_by, j.stopped_by, j.version,
+	j.created_at, j.started_at, j.ended_at`
 
 // scanJob reads jobColumns and a JSON array of attempts.
 func scanJob(row pgx.CollectableRow) (j job.Job, err error) {
-	err = row.Scan(&j.ID, &j.Owner, &j.Spec, &j.State, &j.Reason, &j.CancelledBy, &j.Version,
+	err = row.Scan(&j.ID, &j.Owner, &j.Spec, &j.State, &j.Reason, &j.CancelledBy, &j.StoppedBy, &j.Version,
 		&j.CreatedAt, &j.StartedAt, &j.EndedAt, &j.Attempts)
 	return j, err
 }
 
+// Submission is a job to be queued.
+type Submission struct {
+	Owner          string
+	IdempotencyKey string // optional
+	Storage        string // the cluster's default, which the job keeps for all its attempts
+	Spec           job.Spec
+}
+
 // CreateJob queues a job. If the owner has used the idempotency key before, it
 // returns that job and false, or ErrConflict if the spec was another.
-func (s *Store) CreateJob(ctx context.Context, owner, idempotencyKey string, spec job.Spec) (j job.Job, created bool, err error) {
-	request, err := json.Marshal(spec)
-	if err != nil {
-		return j, false, err
-	}
-	hash, baseEnv := sha256.Sum256(request), spec.BaseEnv
-	spec.BaseEnv = nil
+func (s *Store) CreateJob(ctx context.Context, submission Submission) (j job.Job, created bool, err error) {
 	err = transact(ctx, s.pool, func(c *change) error {
-		j, err = queryOne(ctx, c, scanJob, `
-			INSERT INTO jobs AS j (id, name, owner, labels, spec, base_env, bundle, idempotency_key, request_hash)
-			VALUES ($1, $2, $3, coalesce($4::jsonb, '{}'), $5, $6, nullif($7, ''), nullif($8, ''), $9)
-			ON CONFLICT (owner, idempotency_key) DO NOTHING
-			RETURNING `+jobColumns+`, NULL::json`,
-			job.NewID(), spec.Name, owner, spec.Labels, spec, baseEnv, spec.Bundle, idempotencyKey, hash[:])
-		c.emit(Event{Type: "job.submitted", Job: j.ID, Message: "submitted by " + owner})
-		c.wake(TopicWorker)
+		j, err = c.insertJob(ctx, submission)
 		return err
 	})
 	if !errors.Is(err, ErrNotFound) {
@@ -48,15 +45,41 @@ func (s *Store) CreateJob(ctx context.Context, owner, idempotencyKey string, spe
 	var id string
 	var earlier []byte
 	err = s.pool.QueryRow(ctx, `SELECT id, request_hash FROM jobs WHERE owner = $1 AND idempotency_key = $2`,
-		owner, idempotencyKey).Scan(&id, &earlier)
+		submission.Owner, submission.IdempotencyKey).Scan(&id, &earlier)
 	if err != nil {
 		return j, false, err
 	}
-	if !bytes.Equal(earlier, hash[:]) {
-		return j, false, ErrConflict
+	if hash, err := hashOfSpec(submission.Spec); err != nil || !bytes.Equal(earlier, hash) {
+		return j, false, cmp.Or(err, ErrConflict)
 	}
 	j, err = s.Job(ctx, id)
 	return j, false, err
+}
+
+// insertJob returns ErrNotFound if the idempotency key has been used.
+func (c *change) insertJob(ctx context.Context, submission Submission) (job.Job, error) {
+	hash, err := hashOfSpec(submission.Spec)
+	if err != nil {
+		return job.Job{}, err
+	}
+	spec := submission.Spec
+	spec.BaseEnv = nil
+	j, err := queryOne(ctx, c, scanJob, `
+		INSERT INTO jobs AS j (id, name, owner, labels, spec, base_env, bundle, idempotency_key, request_hash, storage)
+		VALUES ($1, $2, $3, coalesce($4::jsonb, '{}'), $5, $6, nullif($7, ''), nullif($8, ''), $9, $10)
+		ON CONFLICT (owner, idempotency_key) DO NOTHING
+		RETURNING `+jobColumns+`, NULL::json`,
+		job.NewID(), spec.Name, submission.Owner, spec.Labels, spec, submission.Spec.BaseEnv, spec.Bundle,
+		submission.IdempotencyKey, hash, submission.Storage)
+	c.emit(Event{Type: "job.submitted", Job: j.ID, Message: "submitted by " + submission.Owner})
+	c.wake(TopicWorker)
+	return j, err
+}
+
+func hashOfSpec(spec job.Spec) ([]byte, error) {
+	request, err := json.Marshal(spec)
+	hash := sha256.Sum256(request)
+	return hash[:], err
 }
 
 // Job returns a job with all its attempts.
@@ -104,20 +127,6 @@ func activeJobs(ctx context.Context, db database) ([]job.Job, error) {
 		WHERE state IN ('queued', 'running') ORDER BY position`)
 }
 
-// CancelJob records the wish; the worker carries it out. It leaves an ended job alone.
-func (s *Store) CancelJob(ctx context.Context, id, by string) error {
-	return transact(ctx, s.pool, func(c *change) error {
-		result, err := c.Exec(ctx, `
-			UPDATE jobs SET cancelled_by = $2, version = version + 1
-			WHERE id = $1 AND cancelled_by = '' AND state IN ('queued', 'running')`, id, by)
-		if result.RowsAffected() > 0 {
-			c.emit(Event{Type: "job.cancelling", Job: id, Message: "cancelled by " + by})
-			c.wake(TopicWorker)
-		}
-		return err
-	})
-}
-
 // Advance stores a job's step from before to after: its state, its reason and its
 // latest attempt. It returns ErrConflict if the job has changed since before was read.
 func (l *Leader) Advance(ctx context.Context, before, after job.Job) (job.Job, error) {
@@ -131,15 +140,28 @@ func (l *Leader) Advance(ctx context.Context, before, after job.Job) (job.Job, e
 				return err
 			}
 		}
+		if after.State.Ended() {
+			if err := c.windUp(ctx, after); err != nil {
+				return err
+			}
+		}
 		if after.State != before.State || after.Reason != before.Reason {
 			c.emit(Event{Type: "job." + string(after.State), Job: after.ID, Message: after.Reason})
 		}
-		if !after.State.Ended() {
-			return nil
-		}
-		c.wake(TopicLog(after.ID))
-		return c.retirePlacements(ctx, after.ID)
+		return nil
 	})
+}
+
+// windUp does what follows from a job's end.
+func (c *change) windUp(ctx context.Context, j job.Job) error {
+	c.wake(TopicLog(j.ID))
+	if err := c.retirePlacements(ctx, j.ID); err != nil {
+		return err
+	}
+	if j.Spec.Builtin {
+		return c.settleDeletion(ctx, j)
+	}
+	return c.settleCheckpoints(ctx, j.ID)
 }
 
 // setJob is the compare-and-set that every step of a job goes through.

@@ -23,8 +23,8 @@ type LogLine struct {
 	job.LogLine
 }
 
-// AppendLogs stores a batch's lines and metrics if it continues the node's log
-// exactly, and in any case says where that log now stands.
+// AppendLogs stores a batch's lines, metrics and registry records if it continues
+// the node's log exactly, and in any case says where that log now stands.
 func (s *Store) AppendLogs(ctx context.Context, node string, batch wire.Logs) (wire.Stored, error) {
 	err := transact(ctx, s.pool, func(c *change) error {
 		desired, err := queryOne(ctx, c, pgx.RowTo[bool], `
@@ -43,7 +43,13 @@ func (s *Store) AppendLogs(ctx context.Context, node string, batch wire.Logs) (w
 		if err := c.insertLines(ctx, batch); err != nil {
 			return err
 		}
-		return c.insertMetrics(ctx, batch)
+		if err := c.insertMetrics(ctx, batch); err != nil {
+			return err
+		}
+		if err := c.insertFolders(ctx, batch); err != nil {
+			return err
+		}
+		return c.registerCheckpoints(ctx, batch)
 	})
 	stored := wire.Stored{Key: batch.Key, Offset: batch.To, Complete: batch.Last}
 	if !errors.Is(err, ErrNotFound) {

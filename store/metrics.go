@@ -44,7 +44,7 @@ func (c *change) insertMetrics(ctx context.Context, batch wire.Logs) error {
 	for _, record := range batch.Metrics {
 		for _, name := range slices.Sorted(maps.Keys(record.Values)) {
 			rows = append(rows, []any{
-				batch.Job, firstID + int64(len(rows)), storableName(name), batch.Attempt,
+				batch.Job, firstID + int64(len(rows)), storableUpTo(name, job.MaxMetricNameBytes), batch.Attempt,
 				record.Role, record.Rank, record.Step, float64(record.Values[name]), record.At,
 			})
 		}
@@ -54,10 +54,10 @@ func (c *change) insertMetrics(ctx context.Context, batch wire.Logs) error {
 	return err
 }
 
-// storableName mends a name that Postgres would refuse: its batch would be sent for ever, and the job never end.
-func storableName(name string) string {
+// storableUpTo mends a name that Postgres would refuse: its batch would be sent for ever, and the job never end.
+func storableUpTo(name string, bytes int) string {
 	name = words.Storable(name)
-	return strings.ToValidUTF8(name[:min(len(name), job.MaxMetricNameBytes)], "")
+	return strings.ToValidUTF8(name[:min(len(name), bytes)], "")
 }
 
 // MetricFilter selects points of one job. Its nil fields select all.

@@ -20,7 +20,7 @@ const nodeState = `CASE WHEN n.lost THEN 'lost'
 
 // Slots are held while any process is left, and until the whole attempt has ended:
 // a restart would otherwise lose the first node that it leaves to the queue.
-const holdsSlots = `(NOT p.ended OR a.phase <> 'ended' AND p.loss IS NULL)`
+const holdsSlots = `(NOT p.vacated OR a.phase <> 'ended' AND p.loss IS NULL)`
 
 // NodeFilter selects nodes. Its zero fields select all.
 type NodeFilter struct {
@@ -52,10 +52,12 @@ func listNodes(ctx context.Context, db database, f NodeFilter) ([]node.Node, err
 func (s *Store) ConnectNode(ctx context.Context, hello wire.Hello, connection string) error {
 	return transact(ctx, s.pool, func(c *change) error {
 		result, err := c.Exec(ctx, `
-			INSERT INTO nodes AS n (name, instance, facts, connection) VALUES ($1, $2, $3, $4)
+			INSERT INTO nodes AS n (name, instance, facts, connection, files_address, files_key) VALUES ($1, $2, $3, $4, $5, $6)
 			ON CONFLICT (name) DO UPDATE
-			SET instance = $2, facts = $3, connection = $4, lost = false, connected_at = now(), last_seen_at = now()
-			WHERE n.instance = $2 OR `+nodeState+` <> 'ready'`, hello.Node, hello.Instance, hello.Facts, connection)
+			SET instance = $2, facts = $3, connection = $4, files_address = $5, files_key = $6,
+				lost = false, connected_at = now(), last_seen_at = now()
+			WHERE n.instance = $2 OR `+nodeState+` <> 'ready'`,
+			hello.Node, hello.Instance, hello.Facts, connection, hello.FilesAddress, hello.FilesKey)
 		if err == nil && result.RowsAffected() == 0 {
 			return ErrConflict
 		}

@@ -43,7 +43,7 @@ func withPlacedJob(t *testing.T, test func(fixture)) {
 	require.NoError(t, f.Lead(f.ctx, func(leader *store.Leader) error {
 		f.Leader = leader
 		require.NoError(t, f.ConnectNode(f.ctx, wire.Hello{Node: "a", Facts: node.Facts{Slots: 4, Addresses: []string{"10.0.0.1"}}}, "c1"))
-		j, _, err := f.CreateJob(f.ctx, "ada", "", spec())
+		j, _, err := f.CreateJob(f.ctx, store.Submission{Owner: "ada", Storage: "/default", Spec: spec()})
 		require.NoError(t, err)
 		f.key.Job = j.ID
 		require.NoError(t, leader.StartAttempt(f.ctx, j, job.Attempt{
@@ -225,7 +225,7 @@ func TestAReaderOfEventsSkipsNoneUnderConcurrentCommits(t *testing.T) {
 	for range writers {
 		writing.Go(func() {
 			for range each {
-				_, _, err := s.CreateJob(ctx, "ada", "", spec())
+				_, _, err := s.CreateJob(ctx, store.Submission{Owner: "ada", Storage: "/default", Spec: spec()})
 				assert.NoError(t, err)
 			}
 		})
@@ -245,7 +245,7 @@ func TestOneLeaderAtATimeAndADeposedOneCannotWrite(t *testing.T) {
 	url, ctx := storetest.URL(t), t.Context()
 	first, second, admin := storetest.Open(t, url), storetest.Open(t, url), storetest.Connect(t, url)
 	const locks = ` FROM pg_locks WHERE locktype = 'advisory' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`
-	j, _, err := first.CreateJob(ctx, "ada", "", spec())
+	j, _, err := first.CreateJob(ctx, store.Submission{Owner: "ada", Storage: "/default", Spec: spec()})
 	require.NoError(t, err)
 	err = first.Lead(ctx, func(leader *store.Leader) error {
 		elected := make(chan error)

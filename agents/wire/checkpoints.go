@@ -1,5 +1,11 @@
 package wire
 
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+)
+
 // Orders are what users want of a running attempt's checkpoints. They change while its goal stays Run.
 type Orders struct {
 	Saves  int  `json:"saves,omitempty"`  // how often "save now" has been asked of this attempt
@@ -13,6 +19,7 @@ type Orders struct {
 type Whereabouts struct {
 	Path    string   `json:"path"` // as it was asked
 	Keepers []Keeper `json:"keepers"`
+	Error   string   `json:"error,omitempty"` // the server refused to say
 }
 
 // Keeper is a node whose agent serves the path's files to whoever has the ticket.
@@ -22,4 +29,11 @@ type Keeper struct {
 	Ticket  string `json:"ticket,omitempty"`
 	// Newest is the id of the newest durable checkpoint at or below the path that the registry has on this node.
 	Newest string `json:"newest,omitempty"`
+}
+
+// Ticket returns the secret that opens one location, in that very spelling, on the node that has the key.
+func Ticket(key []byte, location string) string {
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte(location))
+	return hex.EncodeToString(mac.Sum(nil))
 }

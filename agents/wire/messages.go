@@ -33,6 +33,9 @@ type Hello struct {
 	Node     string     `json:"node"`
 	Instance string     `json:"instance"` // tells apart two machines that claim one name
 	Facts    node.Facts `json:"facts"`
+
+	FilesAddress string `json:"files_address,omitempty"` // where the agent serves the checkpoints on its disks
+	FilesKey     []byte `json:"files_key,omitempty"`     // makes the tickets for that
 }
 
 // Key names one attempt of one job.

@@ -21,6 +21,7 @@ func (a *app) serverCommand() *cobra.Command {
 	plainHTTP := flags.Bool("plain-http", false, "allow an address beyond loopback, although traffic is not encrypted")
 	databaseURL := flags.String("database-url", "", "a Postgres `URL` (default: RANKYARD_DATABASE_URL, or else a private Postgres)")
 	dir := flags.String("dir", "", "the private Postgres's `folder` (default: server in RANKYARD_HOME)")
+	defaultStorage := flags.String("storage", "", "the `location` for checkpoints of jobs that name none: s3://BUCKET/KEY or an absolute path (default: the nodes' own folders)")
 	nodeTimeout := nodeTimeoutFlag(command)
 	noFirstToken := flags.Bool("no-first-token", false, "do not create a user token when there is none")
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
@@ -28,6 +29,7 @@ func (a *app) serverCommand() *cobra.Command {
 			return err
 		}
 		config := server.Config{DatabaseURL: cmp.Or(*databaseURL, os.Getenv(environ.DatabaseURL)), NodeTimeout: *nodeTimeout, Log: daemonLog()}
+		config.Storage = *defaultStorage
 		if config.DatabaseURL == "" {
 			if config.Dir, err = stateDir(*dir, "server"); err != nil {
 				return err

@@ -1,6 +1,9 @@
 package job
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Checkpoint is a runner's word on one save, for the registry. Each replaces the one
 // before with its ID, except that one which is CheckpointDeleted has nothing but its ID.
@@ -25,6 +28,21 @@ type Checkpoint struct {
 	Error   string        `json:"error,omitempty"`
 }
 
+// Merge returns what is known of a checkpoint after one more record, in whatever order they come.
+func (c Checkpoint) Merge(record Checkpoint) Checkpoint {
+	merged := c
+	// No record after the durable one describes it.
+	describesBetter := !record.State.Before(c.State) || record.State == CheckpointDurable
+	if record.Kind != "" && (c.Kind == "" || describesBetter) {
+		merged = record
+	}
+	merged.State, merged.Error = record.State, record.Error
+	if record.State.Before(c.State) {
+		merged.State, merged.Error = c.State, c.Error
+	}
+	return merged
+}
+
 // CheckpointKind says where a save goes.
 type CheckpointKind string
 
@@ -46,6 +64,13 @@ const (
 	CheckpointDamaged CheckpointState = "damaged" // a resume passed it over; the record has only ID and Error
 	CheckpointDeleted CheckpointState = "deleted"
 )
+
+var checkpointStates = []CheckpointState{CheckpointStaged, CheckpointFailed, CheckpointDurable, CheckpointDamaged, CheckpointDeleted}
+
+// Before compares two states by that order. An unknown one comes first.
+func (s CheckpointState) Before(other CheckpointState) bool {
+	return slices.Index(checkpointStates, s) < slices.Index(checkpointStates, other)
+}
 
 // Folder says that a job has claimed a folder for its checkpoints.
 type Folder struct {

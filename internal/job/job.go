@@ -15,6 +15,7 @@ type Job struct {
 	State       State
 	Reason      string // why it waits or ended
 	CancelledBy string // who asked for it to be cancelled, if anyone
+	StoppedBy   string // who asked for it to save and stop, if anyone
 	Version     int64  // raised by every change, for compare-and-set
 	CreatedAt   time.Time
 	StartedAt   *time.Time
@@ -51,13 +52,24 @@ func (s State) Ended() bool { return s != Queued && s != Running }
 
 // Attempt is one run of all of a job's ranks.
 type Attempt struct {
-	Number     int
-	Phase      Phase
-	Worlds     map[string]World // by role
-	Placements []Placement
-	Failure    *Failure
-	StartedAt  time.Time
-	EndedAt    *time.Time
+	Number      int
+	Phase       Phase
+	Worlds      map[string]World // by role
+	Placements  []Placement
+	Failure     *Failure
+	StopOrdered bool // the job was asked to stop before this attempt had failed
+	StartedAt   time.Time
+	EndedAt     *time.Time
+}
+
+// SavingRoles returns the roles that have opened Checkpoints that can save.
+func (a Attempt) SavingRoles() []string {
+	var roles []string
+	for _, placement := range a.Placements {
+		roles = append(roles, placement.Report.SavingRoles...)
+	}
+	slices.Sort(roles)
+	return slices.Compact(roles)
 }
 
 // Phase is what the server wants of an attempt's runners.

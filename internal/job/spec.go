@@ -33,6 +33,8 @@ type Spec struct {
 	Workdir          string            `json:"workdir,omitempty"`
 	BaseEnv          map[string]string `json:"base_env,omitempty"`
 	Roles            Roles             `json:"roles"`
+	// Builtin marks a job that the server made itself. It runs the runner's own binary, and takes no slot.
+	Builtin bool `json:"builtin,omitempty"`
 }
 
 // NewSpec returns a spec with the defaults and no roles.

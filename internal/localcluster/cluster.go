@@ -86,6 +86,9 @@ func (c *Cluster) save() error { return atomicfile.WriteJSON(statePath(c.home), 
 
 func (c *Cluster) api() (*client.Client, error) { return client.Connect(c.URL, c.Token) }
 
+// storage is where jobs keep checkpoints by default.
+func (c *Cluster) storage() string { return filepath.Join(c.home, "local", "storage") }
+
 func (c *Cluster) server() process { return process{c, "server"} }
 
 func (c *Cluster) serverDir() serverdir.Dir { return serverdir.Dir(c.server().dir()) }

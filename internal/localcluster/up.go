@@ -58,7 +58,7 @@ func (c *Cluster) startServer(ctx context.Context, port int) (server serverdir.R
 	if port, err = c.choosePort(ctx, port); err != nil {
 		return server, err
 	}
-	args := []string{"server", "--no-first-token", "--listen", listenAddress(port)}
+	args := []string{"server", "--no-first-token", "--listen", listenAddress(port), "--storage", c.storage()}
 	if c.NodeTimeout > 0 {
 		args = append(args, "--node-timeout", c.NodeTimeout.String())
 	}

@@ -33,6 +33,7 @@ type Config struct {
 	DatabaseURL string // empty for a private Postgres in Dir
 	Dir         string
 	NodeTimeout time.Duration
+	Storage     string // where jobs keep checkpoints by default; empty for the nodes' own disks
 	Log         *slog.Logger
 	// FirstToken, if set, is given a new user token when the database has none.
 	FirstToken func(url, secret string)
@@ -84,7 +85,7 @@ func serve(ctx context.Context, config Config) error {
 	}
 	metrics := prometheus.NewRegistry()
 	agents := hub.New(database, metrics, config.Log)
-	router, err := api.New(api.Config{Store: database, Hub: agents, Metrics: metrics, Log: config.Log})
+	router, err := api.New(api.Config{Store: database, Hub: agents, Metrics: metrics, Log: config.Log, Storage: config.Storage})
 	if err != nil {
 		return err
 	}

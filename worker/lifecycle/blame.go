@@ -36,18 +36,24 @@ type suspect struct {
 // The first rank to exit is often not the first to fail: Python closes its sockets
 // well before it exits, and the peers that notice may be quicker about it. So a rank
 // counts from when it raised, and one that only lost its peer comes last.
-func firstFailure(attempt *job.Attempt) *job.Failure {
+func firstFailure(attempt *job.Attempt) *job.Failure { return first(suspectsIn(attempt)) }
+
+func first(suspects []suspect) *job.Failure {
+	if !slices.ContainsFunc(suspects, func(s suspect) bool { return s.weight != interrupted }) {
+		return nil
+	}
+	earliest := slices.MinFunc(suspects, func(a, b suspect) int {
+		return cmp.Or(cmp.Compare(a.weight, b.weight), a.failure.At.Compare(b.failure.At))
+	})
+	return &earliest.failure
+}
+
+func suspectsIn(attempt *job.Attempt) []suspect {
 	var suspects []suspect
 	for _, placement := range attempt.Placements {
 		suspects = append(suspects, suspectsOn(placement)...)
 	}
-	if !slices.ContainsFunc(suspects, func(s suspect) bool { return s.weight != interrupted }) {
-		return nil
-	}
-	first := slices.MinFunc(suspects, func(a, b suspect) int {
-		return cmp.Or(cmp.Compare(a.weight, b.weight), a.failure.At.Compare(b.failure.At))
-	})
-	return &first.failure
+	return suspects
 }
 
 func suspectsOn(placement job.Placement) []suspect {

@@ -70,45 +70,69 @@ func markRunning(j *job.Job, attempt *job.Attempt) bool {
 	return true
 }
 
-// stop ends an attempt that was cancelled, has failed or has finished. A cancelled
-// one is given no failure: ranks that crash as their peers stop are not at fault.
+// stop ends an attempt that was cancelled, has halted, has failed or has finished. A
+// cancelled one is given no failure: ranks that crash as their peers stop are not at fault.
 func stop(j job.Job, attempt *job.Attempt) bool {
-	if j.CancelledBy == "" {
+	var due bool
+	switch {
+	case j.CancelledBy != "":
+		due = !mayYetSave(attempt)
+	case halted(attempt):
+		attempt.Failure = failureWhileHalting(attempt)
+		due = attempt.Failure != nil || saversHaveExited(attempt)
+	default:
 		attempt.Failure = firstFailure(attempt)
-		if attempt.Failure == nil && !succeeded(attempt) {
+		nothingToSave := attempt.StopOrdered && attempt.Phase == job.PhasePreparing
+		due = attempt.Failure != nil || finished(attempt) || nothingToSave
+	}
+	if due {
+		attempt.Phase = job.PhaseStopping
+	}
+	return due
+}
+
+// end closes an attempt when nothing is left of it on any node that can be heard. One
+// that has failed need not have flushed its saves: the next can start meanwhile.
+func end(j job.Job, attempt *job.Attempt) bool {
+	failure := finalFailure(j, attempt)
+	for _, placement := range attempt.Placements {
+		stage := placement.Report.Stage
+		if placement.Loss == nil && stage != job.StageEnded && (failure == nil || !stage.Vacated()) {
 			return false
 		}
 	}
-	attempt.Phase = job.PhaseStopping
+	attempt.Phase, attempt.Failure = job.PhaseEnded, failure
 	return true
 }
 
-// end closes an attempt when no process is left on any node that can be heard.
-// By then every exit is known, so the blame is settled anew.
-func end(j job.Job, attempt *job.Attempt) bool {
-	for _, placement := range attempt.Placements {
-		if placement.Loss == nil && placement.Report.Stage != job.StageEnded {
-			return false
-		}
-	}
-	if attempt.Failure != nil || j.CancelledBy == "" && !succeeded(attempt) {
-		attempt.Failure = cmp.Or(firstFailure(attempt), attempt.Failure, &job.Failure{
+// finalFailure settles the blame anew, for when every exit is known.
+func finalFailure(j job.Job, attempt *job.Attempt) *job.Failure {
+	switch {
+	case attempt.Failure != nil:
+		return cmp.Or(firstFailure(attempt), attempt.Failure)
+	case j.CancelledBy != "":
+		return nil
+	case finished(attempt), halted(attempt), attempt.StopOrdered:
+		return unsaved(attempt)
+	default:
+		return cmp.Or(firstFailure(attempt), &job.Failure{
 			Kind: job.FailureRunnerLost, Node: attempt.Placements[0].Node, At: attempt.StartedAt,
 			Message: "how some ranks ended was not recorded",
 		})
 	}
-	attempt.Phase = job.PhaseEnded
-	return true
 }
 
-// conclude gives the job its final state, but not before its whole log can be read.
+// conclude gives the job its final state, but not before its saves are flushed and its whole log can be read.
 func conclude(j *job.Job) bool {
 	state, reason := verdict(*j)
 	if !state.Ended() {
 		return false
 	}
+	awaited := func(p job.Placement) bool {
+		return p.Loss == nil && (p.Report.Stage != job.StageEnded || !p.LogsStored)
+	}
 	for _, attempt := range j.Attempts {
-		if slices.ContainsFunc(attempt.Placements, func(p job.Placement) bool { return p.Loss == nil && !p.LogsStored }) {
+		if slices.ContainsFunc(attempt.Placements, awaited) {
 			return false
 		}
 	}
@@ -118,28 +142,38 @@ func conclude(j *job.Job) bool {
 
 // verdict is the restart policy, for a job with no attempt under way.
 func verdict(j job.Job) (job.State, string) {
-	attempt := j.Latest()
+	attempt := cmp.Or(j.Latest(), &job.Attempt{})
+	failedForGood := attempt.Failure != nil && !mayRestart(j, attempt)
 	switch {
-	case attempt != nil && succeeded(attempt):
+	case len(j.Attempts) > 0 && succeeded(attempt):
 		return job.Succeeded, "every rank exited with code 0"
+	case j.CancelledBy != "" && unsaved(attempt) != nil:
+		return job.Cancelled, fmt.Sprintf("cancelled by %s; a save may not have reached storage: %s", j.CancelledBy, unsaved(attempt))
 	case j.CancelledBy != "":
 		return job.Cancelled, "cancelled by " + j.CancelledBy
-	case attempt == nil || mayRestart(j, attempt):
-		return job.Queued, ""
-	case attempt.Number > 0:
+	case failedForGood && attempt.Number > 0:
 		return job.Failed, fmt.Sprintf("%s (after %s)", attempt.Failure, words.Count(attempt.Number, "restart"))
-	default:
+	case failedForGood:
 		return job.Failed, attempt.Failure.String()
+	case j.StoppedBy != "" || halted(attempt):
+		return job.Stopped, "stopped by " + cmp.Or(j.StoppedBy, "its stop file")
+	default:
+		return job.Queued, ""
 	}
 }
 
-// mayRestart refuses where another attempt could only fail in the same way.
+// mayRestart refuses where another attempt could only fail in the same way, or is not wanted.
 func mayRestart(j job.Job, attempt *job.Attempt) bool {
 	kind := attempt.Failure.Kind
-	return attempt.Number < j.Spec.MaxRestarts && kind != job.FailureStart && kind != job.FailureStore
+	return attempt.Number < j.Spec.MaxRestarts && kind != job.FailureStart && kind != job.FailureStore &&
+		!attempt.StopOrdered && !halted(attempt)
 }
 
 func succeeded(attempt *job.Attempt) bool {
+	return finished(attempt) && !halted(attempt) && unsaved(attempt) == nil
+}
+
+func finished(attempt *job.Attempt) bool {
 	return everyRank(attempt, func(rank job.Rank) bool { return rank.Exit.Succeeded() })
 }
 

@@ -57,6 +57,9 @@ type demand struct{ ranks, gpusPerRank, slots int }
 // demand reports false if the role cannot run on this kind of host.
 func (h *host) demand(spec job.Spec, role job.Role) (demand, bool) {
 	count, asked := role.RanksPerNode, spec.GPUsFor(role)
+	if spec.Builtin {
+		return demand{ranks: count.Exactly}, true
+	}
 	if len(h.GPUs) == 0 {
 		ranks := cmp.Or(count.Exactly, min(h.CPUs, h.Slots))
 		return demand{ranks: ranks, slots: ranks}, ranks > 0 && !needsGPUs(spec, role)

@@ -12,6 +12,9 @@ import (
 
 // shortage says what a job lacks: "needs 4 nodes with 8 free slots; 3 have them".
 func shortage(spec job.Spec, hosts []*host) string {
+	if spec.Builtin {
+		return "needs " + words.Count(spec.Roles[0].Nodes.Min, "node")
+	}
 	var needs []string
 	for _, role := range spec.Roles {
 		need := fmt.Sprintf("needs %s with %s", words.Count(role.Nodes.Min, "node"), slotsWanted(spec, role))

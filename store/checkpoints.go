@@ -1,0 +1,74 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rankyard/rankyard/internal/job"
+)
+
+// Checkpoint is a row of the registry.
+type Checkpoint struct {
+	job.Checkpoint
+	Job         string // empty while only its deletion or damage is known
+	Pinned      bool
+	DeletionJob string // the built-in job that is deleting it, if any
+}
+
+const checkpointColumns = `id, coalesce(job_id, ''), state, kind, role, attempt, step, ranks, bytes, folder, path, nodes,
+	at, blocked, to_durable, error, pinned, coalesce(deletion_job, '')`
+
+func scanCheckpoint(row pgx.CollectableRow) (c Checkpoint, err error) {
+	err = row.Scan(&c.ID, &c.Job, &c.State, &c.Kind, &c.Role, &c.Attempt, &c.Step, &c.Ranks, &c.Bytes, &c.Folder, &c.Path, &c.Nodes,
+		&c.At, (*int64)(&c.Blocked), (*int64)(&c.Durable), &c.Error, &c.Pinned, &c.DeletionJob)
+	return c, err
+}
+
+const checkpointByID = `SELECT ` + checkpointColumns + ` FROM checkpoints WHERE id = $1 AND job_id IS NOT NULL`
+
+// Checkpoint returns one checkpoint.
+func (s *Store) Checkpoint(ctx context.Context, id string) (Checkpoint, error) {
+	return queryOne(ctx, s.pool, scanCheckpoint, checkpointByID, id)
+}
+
+// CheckpointFilter selects checkpoints of one job. Its nil fields select all.
+type CheckpointFilter struct {
+	Job         string
+	Step        *int64
+	WithDeleted bool
+	BeforeAt    *time.Time // with BeforeID, a place in the list
+	BeforeID    string
+	Limit       int
+}
+
+// Checkpoints lists checkpoints, newest first.
+func (s *Store) Checkpoints(ctx context.Context, f CheckpointFilter) ([]Checkpoint, error) {
+	return queryAll(ctx, s.pool, scanCheckpoint, `
+		SELECT `+checkpointColumns+` FROM checkpoints
+		WHERE job_id = $1 AND ($2::bigint IS NULL OR step = $2) AND ($3 OR state <> 'deleted')
+			AND ($4::timestamptz IS NULL OR (at, id) < ($4, $5))
+		ORDER BY at DESC, id DESC LIMIT nullif($6, 0)`, planAfresh, f.Job, f.Step, f.WithDeleted, f.BeforeAt, f.BeforeID, f.Limit)
+}
+
+// LatestSaves returns a job's newest durable checkpoint, and its newest failed save
+// that no later commit follows. Either may be nil.
+func (s *Store) LatestSaves(ctx context.Context, jobID string) (durable, failed *Checkpoint, err error) {
+	const newest = ` ORDER BY at DESC, id DESC LIMIT 1)`
+	const ofJob = `(SELECT ` + checkpointColumns + ` FROM checkpoints WHERE job_id = $1 AND kind <> 'memory' AND `
+	found, err := queryAll(ctx, s.pool, scanCheckpoint,
+		ofJob+`state = 'durable' AND deletion_job IS NULL`+newest+` UNION ALL `+ofJob+`(state = 'failed' OR to_durable > 0)`+newest, jobID)
+	for _, c := range found {
+		if c.State == job.CheckpointFailed {
+			failed = &c
+		} else if c.State == job.CheckpointDurable && c.DeletionJob == "" {
+			durable = &c
+		}
+	}
+	return durable, failed, err
+}
+
+func (s *Store) pinnedCheckpoints(ctx context.Context) ([]string, error) {
+	return queryOne(ctx, s.pool, pgx.RowTo[[]string], `SELECT array_agg(id ORDER BY id) FROM checkpoints WHERE pinned`)
+}

@@ -1,0 +1,60 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rankyard/rankyard/agents/wire"
+	"github.com/rankyard/rankyard/internal/words"
+)
+
+// onOwnDisks is the SQL for a checkpoint that is stored on nodes' own disks.
+const onOwnDisks = `state IN ('durable', 'damaged') AND nodes <> '{}'`
+
+func (c *change) insertFolders(ctx context.Context, batch wire.Logs) error {
+	for _, folder := range batch.Folders {
+		path, nodes := words.Storable(folder.Path), storableNames(folder.Nodes)
+		if len(nodes) == 0 {
+			nodes = []string{""}
+		}
+		hash := sha256.Sum256([]byte(path))
+		_, err := c.Exec(ctx, `
+			INSERT INTO folders (job_id, path_hash, path, node) SELECT $1, $2, $3, node FROM unnest($4::text[]) node ORDER BY node
+			ON CONFLICT DO NOTHING`, batch.Job, hash[:], path, nodes)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) othersKeepFolders(ctx context.Context, key wire.Key) (bool, error) {
+	return queryOne(ctx, s.pool, pgx.RowTo[bool], `
+		WITH own AS (SELECT ARRAY(SELECT node FROM placements WHERE job_id = $1 AND attempt = $2) AS names)
+		SELECT EXISTS (SELECT FROM folders WHERE node <> '' AND node <> ALL(names))
+			OR EXISTS (SELECT FROM checkpoints WHERE `+onOwnDisks+` AND NOT nodes <@ names)
+		FROM own`, key.Job, key.Attempt)
+}
+
+// Keepers returns the nodes that have had a path on disks of their own, by name.
+func (s *Store) Keepers(ctx context.Context, path string) ([]wire.Keeper, error) {
+	return queryAll(ctx, s.pool, func(row pgx.CollectableRow) (keeper wire.Keeper, err error) {
+		var key []byte
+		if err = row.Scan(&keeper.Node, &keeper.Newest, &keeper.Address, &key); keeper.Address != "" {
+			keeper.Ticket = wire.Ticket(key, path)
+		}
+		return keeper, err
+	}, `
+		WITH kept AS (
+			SELECT node, NULL AS id FROM folders WHERE node <> '' AND starts_with($1, rtrim(path, '/') || '/')
+			UNION ALL
+			SELECT unnest(nodes), CASE WHEN state = 'durable' AND deletion_job IS NULL AND starts_with(path || '/', $1) THEN id END
+			FROM checkpoints
+			WHERE `+onOwnDisks+` AND (folder <> '' AND starts_with($1, rtrim(folder, '/') || '/') OR starts_with(path || '/', $1)))
+		SELECT kept.node, coalesce(max(id), ''), CASE WHEN `+nodeState+` = 'ready' THEN n.files_address ELSE '' END, n.files_key
+		FROM kept LEFT JOIN nodes n ON n.name = kept.node GROUP BY kept.node, n.name ORDER BY kept.node`,
+		strings.TrimRight(path, "/")+"/")
+}
