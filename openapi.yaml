@@ -82,11 +82,106 @@ paths:
       summary: Cancel a job
       description: |
         Its processes get SIGTERM, then SIGKILL after the job's grace period. The job is
-        `cancelled` once none is left. Cancelling a job that has ended changes nothing.
+        `cancelled` once none is left. One that uses `Checkpoints` first gets three quarters
+        of that period to save. Cancelling a job that has ended changes nothing.
       responses:
         "202":
           description: The job, as it is now.
           content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/save:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    post:
+      operationId: saveJob
+      tags: [checkpoints]
+      summary: Ask a job to save a checkpoint now
+      description: 409 if the job has never opened `Checkpoints`, or has no running attempt.
+      responses:
+        "202":
+          description: The job, as it is now.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/stop:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    post:
+      operationId: stopJob
+      tags: [checkpoints]
+      summary: Ask a job to save a checkpoint and stop
+      description: |
+        The job is `stopped` once the checkpoint is durable, and is not restarted meanwhile.
+        409 if it has never opened `Checkpoints`, or has ended.
+      responses:
+        "202":
+          description: The job, as it is now.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/checkpoints:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: listCheckpoints
+      tags: [checkpoints]
+      summary: List a job's checkpoints, newest first
+      parameters:
+        - {name: step, in: query, schema: {type: integer, format: int64}}
+        - {name: deleted, in: query, description: Include those that have been deleted., schema: {type: boolean}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page of checkpoints.
+          content: {application/json: {schema: {$ref: "#/components/schemas/CheckpointPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/checkpoints/{id}:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: getCheckpoint
+      tags: [checkpoints]
+      summary: Get a checkpoint
+      responses:
+        "200":
+          description: The checkpoint.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Checkpoint"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteCheckpoint
+      tags: [checkpoints]
+      summary: Delete a checkpoint from storage
+      description: |
+        A built-in job does it, with the `env` of the job and role that saved it. The checkpoint
+        is `deleting` until that job ends, and then `deleted`, or else as it was, with an `error`.
+        409 if it is pinned or not in storage.
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/DeletionRequest"}}}
+      responses:
+        "202":
+          description: The job that deletes it.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/checkpoints/{id}/pin:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    put:
+      operationId: pinCheckpoint
+      tags: [checkpoints]
+      summary: Keep a checkpoint from being deleted
+      description: 409 if it is not durable, or if a job that uses its folder cannot be told now.
+      responses:
+        "200":
+          description: The checkpoint.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Checkpoint"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: unpinCheckpoint
+      tags: [checkpoints]
+      summary: Let a checkpoint be deleted again
+      responses:
+        "200":
+          description: The checkpoint.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Checkpoint"}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /api/v1/jobs/{id}/logs:
@@ -322,6 +417,23 @@ paths:
           content: {application/octet-stream: {schema: {type: string, format: binary}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /agent/v1/whereabouts:
+    get:
+      operationId: locatePath
+      tags: [agents]
+      summary: Ask which nodes have had a path on disks of their own
+      description: Only on behalf of a job that is placed on the asking node.
+      security: [{agentToken: []}]
+      parameters:
+        - {name: job, in: query, required: true, schema: {$ref: "#/components/schemas/Text"}}
+        - {name: node, in: query, required: true, schema: {$ref: "#/components/schemas/Text"}}
+        - {name: path, in: query, required: true, schema: {type: string, minLength: 1}}
+      responses:
+        "200":
+          description: The nodes with the tickets for their files, as the agents' protocol defines it.
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /healthz:
     get:
       operationId: getHealth
@@ -473,6 +585,7 @@ components:
           description: The environment that ranks start from, in place of their agent's. Never sent back.
           type: object
           additionalProperties: {type: string}
+        builtin: {type: boolean, readOnly: true, description: "The server made this job itself, to delete a checkpoint."}
         roles:
           description: By name. Their order is kept.
           type: object
@@ -519,10 +632,15 @@ components:
       allOf:
         - $ref: "#/components/schemas/JobSummary"
         - type: object
-          required: [spec, attempts]
+          required: [spec, attempts, latest_checkpoint, checkpoint_error]
           properties:
             spec: {$ref: "#/components/schemas/JobSpec"}
             attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}}
+            latest_checkpoint:
+              description: The newest that is durable.
+              nullable: true
+              allOf: [{$ref: "#/components/schemas/Checkpoint"}]
+            checkpoint_error: {type: string, nullable: true, description: "Why a save failed, until a later one is durable."}
 
     JobPage:
       type: object
@@ -567,14 +685,58 @@ components:
       properties:
         kind:
           type: string
-          enum: [exit, signal, oom, hang, node_lost, preempted, runner_lost, start, store]
-          description: "`start`: the ranks could not be started. `store`: PyTorch's store met a client that it does not understand."
+          enum: [exit, signal, oom, hang, node_lost, preempted, runner_lost, start, store, checkpoint]
+          description: |
+            `start`: the ranks could not be started. `store`: PyTorch's store met a client that it
+            does not understand. `checkpoint`: a save did not become durable.
         role: {type: string}
         rank: {type: integer}
         node: {type: string}
         message: {type: string}
         traceback: {type: string, description: "The Python traceback, or else the last lines of standard error."}
         at: {type: string, format: date-time}
+
+    Checkpoint:
+      type: object
+      required: [id, job, step, kind, state, role, attempt, ranks, bytes, folder, path, nodes, at, blocked_seconds, to_durable_seconds, pinned, error]
+      properties:
+        id: {type: string}
+        job: {type: string}
+        step: {type: integer, format: int64}
+        kind: {type: string, enum: [numbered, snapshot, memory]}
+        state:
+          type: string
+          enum: [staged, failed, durable, damaged, deleting, deleted]
+          description: "`staged`: complete in memory. `failed`: a later attempt may yet commit it. `damaged`: a resume passed it over."
+        role: {type: string}
+        attempt: {type: integer}
+        ranks: {type: integer}
+        bytes: {type: integer, format: int64}
+        folder: {type: string}
+        path: {type: string, description: Empty for one in memory.}
+        nodes: {type: array, items: {type: string}, description: Those that have it on a disk of their own or in memory. None for shared storage.}
+        at: {type: string, format: date-time}
+        blocked_seconds: {type: number, format: double, description: The longest that it held up a rank.}
+        to_durable_seconds: {type: number, format: double, nullable: true, description: From `at` to its commit.}
+        pinned: {type: boolean}
+        error: {type: string, nullable: true}
+
+    CheckpointPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Checkpoint"}}
+        next_cursor: {type: string}
+
+    DeletionRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        base_env:
+          description: As in a job; the one that saved the checkpoint has lost its own at its end.
+          type: object
+          x-go-type-skip-optional-pointer: true
+          additionalProperties: {type: string}
 
     LogLine:
       type: object
@@ -632,8 +794,9 @@ components:
         type:
           type: string
           description: |
-            `job.submitted`, `job.cancelling`, `job.` and a job's state, `attempt.` and an
-            attempt's phase, `ranks.changed`, or `node.` and a node's state.
+            `job.submitted`, `job.cancelling`, `job.saving`, `job.stopping`, `job.` and a job's state,
+            `attempt.` and an attempt's phase, `ranks.changed`, `node.` and a node's state,
+            or `checkpoint.` and `durable`, `failed`, `damaged` or `deleted`.
           example: job.running
         at: {type: string, format: date-time}
         job: {type: string}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -34,7 +35,8 @@ func (s *server) SubmitJob(ctx context.Context, request openapi.SubmitJobRequest
 		exchangeOf(ctx).header.Set("Location", "/api/v1/jobs/"+j.ID)
 		return openapi.SubmitJob201JSONResponse(renderJob(j)), nil
 	default:
-		return openapi.SubmitJob200JSONResponse(renderJob(j)), nil
+		earlier, err := s.job(ctx, j.ID)
+		return openapi.SubmitJob200JSONResponse(earlier), err
 	}
 }
 
@@ -70,7 +72,18 @@ func (s *server) CancelJob(ctx context.Context, request openapi.CancelJobRequest
 
 func (s *server) job(ctx context.Context, id string) (openapi.Job, error) {
 	j, err := s.Store.Job(ctx, id)
-	return renderJob(j), missing(err, "id", "job", id)
+	if err != nil {
+		return openapi.Job{}, missing(err, "id", "job", id)
+	}
+	rendered := renderJob(j)
+	durable, failed, err := s.Store.LatestSaves(ctx, id)
+	if durable != nil {
+		rendered.LatestCheckpoint = new(renderCheckpoint(*durable))
+	}
+	if failed != nil {
+		rendered.CheckpointError = new(fmt.Sprintf("the save of step %d failed: %s", failed.Step, failed.Error))
+	}
+	return rendered, err
 }
 
 func (s *server) ListJobs(ctx context.Context, request openapi.ListJobsRequestObject) (openapi.ListJobsResponseObject, error) {

@@ -67,6 +67,9 @@ func (s *server) explain(r *http.Request, err error) *problem {
 	if field, ok := errors.AsType[*job.FieldError](err); ok {
 		return invalid(field.Field, field.Message)
 	}
+	if refusal, ok := errors.AsType[store.Refusal](err); ok {
+		return problemf(http.StatusConflict, "", "%s", refusal)
+	}
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return problemf(http.StatusRequestEntityTooLarge, "", "the body is larger than %s", humanize.IBytes(uint64(tooLarge.Limit)))
 	}

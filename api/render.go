@@ -7,6 +7,7 @@ import (
 
 	"github.com/rankyard/rankyard/api/openapi"
 	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/store"
 )
 
 func renderSummary(j job.Job) openapi.JobSummary {
@@ -126,4 +127,17 @@ func renderFailure(f *job.Failure) *openapi.Failure {
 		Kind: openapi.FailureKind(f.Kind), Role: unlessZero(f.Role), Rank: f.Rank, Node: f.Node,
 		Message: f.Message, Traceback: unlessZero(f.Traceback), At: f.At,
 	}
+}
+
+func renderCheckpoint(c store.Checkpoint) openapi.Checkpoint {
+	rendered := openapi.Checkpoint{
+		ID: c.ID, Job: c.Job, Step: c.Step, Kind: openapi.CheckpointKind(c.Kind), State: openapi.CheckpointState(c.State),
+		Role: c.Role, Attempt: c.Attempt, Ranks: c.Ranks, Bytes: c.Bytes, Folder: c.Folder, Path: c.Path, Nodes: c.Nodes,
+		At: c.At, BlockedSeconds: c.Blocked.Seconds(), ToDurableSeconds: unlessZero(c.Durable.Seconds()),
+		Pinned: c.Pinned, Error: unlessZero(c.Error),
+	}
+	if c.DeletionJob != "" && c.State != job.CheckpointDeleted {
+		rendered.State = openapi.CheckpointStateDeleting
+	}
+	return rendered
 }

@@ -43,8 +43,60 @@ func (e AttemptPhase) Valid() bool {
 	}
 }
 
+// Defines values for CheckpointKind.
+const (
+	CheckpointKindMemory   CheckpointKind = "memory"
+	CheckpointKindNumbered CheckpointKind = "numbered"
+	CheckpointKindSnapshot CheckpointKind = "snapshot"
+)
+
+// Valid indicates whether the value is a known member of the CheckpointKind enum.
+func (e CheckpointKind) Valid() bool {
+	switch e {
+	case CheckpointKindMemory:
+		return true
+	case CheckpointKindNumbered:
+		return true
+	case CheckpointKindSnapshot:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for CheckpointState.
+const (
+	CheckpointStateDamaged  CheckpointState = "damaged"
+	CheckpointStateDeleted  CheckpointState = "deleted"
+	CheckpointStateDeleting CheckpointState = "deleting"
+	CheckpointStateDurable  CheckpointState = "durable"
+	CheckpointStateFailed   CheckpointState = "failed"
+	CheckpointStateStaged   CheckpointState = "staged"
+)
+
+// Valid indicates whether the value is a known member of the CheckpointState enum.
+func (e CheckpointState) Valid() bool {
+	switch e {
+	case CheckpointStateDamaged:
+		return true
+	case CheckpointStateDeleted:
+		return true
+	case CheckpointStateDeleting:
+		return true
+	case CheckpointStateDurable:
+		return true
+	case CheckpointStateFailed:
+		return true
+	case CheckpointStateStaged:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for FailureKind.
 const (
+	FailureKindCheckpoint FailureKind = "checkpoint"
 	FailureKindExit       FailureKind = "exit"
 	FailureKindHang       FailureKind = "hang"
 	FailureKindNodeLost   FailureKind = "node_lost"
@@ -59,6 +111,8 @@ const (
 // Valid indicates whether the value is a known member of the FailureKind enum.
 func (e FailureKind) Valid() bool {
 	switch e {
+	case FailureKindCheckpoint:
+		return true
 	case FailureKindExit:
 		return true
 	case FailureKindHang:
@@ -223,6 +277,55 @@ type Bundle struct {
 	Digest SHA256 `json:"digest"`
 }
 
+// Checkpoint defines model for Checkpoint.
+type Checkpoint struct {
+	At      time.Time `json:"at"`
+	Attempt int       `json:"attempt"`
+
+	// BlockedSeconds The longest that it held up a rank.
+	BlockedSeconds float64        `json:"blocked_seconds"`
+	Bytes          int64          `json:"bytes"`
+	Error          *string        `json:"error"`
+	Folder         string         `json:"folder"`
+	ID             string         `json:"id"`
+	Job            string         `json:"job"`
+	Kind           CheckpointKind `json:"kind"`
+
+	// Nodes Those that have it on a disk of their own or in memory. None for shared storage.
+	Nodes []string `json:"nodes"`
+
+	// Path Empty for one in memory.
+	Path   string `json:"path"`
+	Pinned bool   `json:"pinned"`
+	Ranks  int    `json:"ranks"`
+	Role   string `json:"role"`
+
+	// State `staged`: complete in memory. `failed`: a later attempt may yet commit it. `damaged`: a resume passed it over.
+	State CheckpointState `json:"state"`
+	Step  int64           `json:"step"`
+
+	// ToDurableSeconds From `at` to its commit.
+	ToDurableSeconds *float64 `json:"to_durable_seconds"`
+}
+
+// CheckpointKind defines model for Checkpoint.Kind.
+type CheckpointKind string
+
+// CheckpointState `staged`: complete in memory. `failed`: a later attempt may yet commit it. `damaged`: a resume passed it over.
+type CheckpointState string
+
+// CheckpointPage defines model for CheckpointPage.
+type CheckpointPage struct {
+	Items      []Checkpoint `json:"items"`
+	NextCursor *string      `json:"next_cursor,omitempty"`
+}
+
+// DeletionRequest defines model for DeletionRequest.
+type DeletionRequest struct {
+	// BaseEnv As in a job; the one that saved the checkpoint has lost its own at its end.
+	BaseEnv map[string]string `json:"base_env,omitempty"`
+}
+
 // Event defines model for Event.
 type Event struct {
 	At      time.Time `json:"at"`
@@ -231,8 +334,9 @@ type Event struct {
 	Message string    `json:"message"`
 	Node    *string   `json:"node,omitempty"`
 
-	// Type `job.submitted`, `job.cancelling`, `job.` and a job's state, `attempt.` and an
-	// attempt's phase, `ranks.changed`, or `node.` and a node's state.
+	// Type `job.submitted`, `job.cancelling`, `job.saving`, `job.stopping`, `job.` and a job's state,
+	// `attempt.` and an attempt's phase, `ranks.changed`, `node.` and a node's state,
+	// or `checkpoint.` and `durable`, `failed`, `damaged` or `deleted`.
 	//
 	//
 	// Example: job.running
@@ -243,7 +347,8 @@ type Event struct {
 type Failure struct {
 	At time.Time `json:"at"`
 
-	// Kind `start`: the ranks could not be started. `store`: PyTorch's store met a client that it does not understand.
+	// Kind `start`: the ranks could not be started. `store`: PyTorch's store met a client that it
+	// does not understand. `checkpoint`: a save did not become durable.
 	Kind    FailureKind `json:"kind"`
 	Message string      `json:"message"`
 	Node    string      `json:"node"`
@@ -254,7 +359,8 @@ type Failure struct {
 	Traceback *string `json:"traceback,omitempty"`
 }
 
-// FailureKind `start`: the ranks could not be started. `store`: PyTorch's store met a client that it does not understand.
+// FailureKind `start`: the ranks could not be started. `store`: PyTorch's store met a client that it
+// does not understand. `checkpoint`: a save did not become durable.
 type FailureKind string
 
 // GPU defines model for GPU.
@@ -267,12 +373,18 @@ type GPU struct {
 
 // Job defines model for Job.
 type Job struct {
-	Attempts  []Attempt  `json:"attempts"`
-	CreatedAt time.Time  `json:"created_at"`
-	EndedAt   *time.Time `json:"ended_at"`
-	ID        string     `json:"id"`
-	Labels    Strings    `json:"labels"`
-	Name      string     `json:"name"`
+	Attempts []Attempt `json:"attempts"`
+
+	// CheckpointError Why a save failed, until a later one is durable.
+	CheckpointError *string    `json:"checkpoint_error"`
+	CreatedAt       time.Time  `json:"created_at"`
+	EndedAt         *time.Time `json:"ended_at"`
+	ID              string     `json:"id"`
+	Labels          Strings    `json:"labels"`
+
+	// LatestCheckpoint The newest that is durable.
+	LatestCheckpoint *Checkpoint `json:"latest_checkpoint"`
+	Name             string      `json:"name"`
 
 	// Owner The name of the token that submitted it.
 	Owner    string `json:"owner"`
@@ -559,6 +671,18 @@ type SubmitJobParams struct {
 	IdempotencyKey *Text `json:"Idempotency-Key,omitempty"`
 }
 
+// ListCheckpointsParams defines parameters for ListCheckpoints.
+type ListCheckpointsParams struct {
+	Step *int64 `form:"step,omitempty" json:"step,omitempty"`
+
+	// Deleted Include those that have been deleted.
+	Deleted *bool  `form:"deleted,omitempty" json:"deleted,omitempty"`
+	Limit   *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
 // ListLogsParams defines parameters for ListLogs.
 type ListLogsParams struct {
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
@@ -621,6 +745,9 @@ type FollowSignInLinkParams struct {
 	// Next The dashboard page to open.
 	Next *string `form:"next,omitempty" json:"next,omitempty"`
 }
+
+// DeleteCheckpointJSONRequestBody defines body for DeleteCheckpoint for application/json ContentType.
+type DeleteCheckpointJSONRequestBody = DeletionRequest
 
 // SubmitJobJSONRequestBody defines body for SubmitJob for application/json ContentType.
 type SubmitJobJSONRequestBody = Submission
@@ -832,6 +959,45 @@ type ClientInterface interface {
 	// Corresponds with PUT /api/v1/bundles/{digest} (the `PutBundle` operationId).
 	PutBundleWithBody(ctx context.Context, digest Digest, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// DeleteCheckpointWithBody Delete a checkpoint from storage
+	//
+	// A built-in job does it, with the `env` of the job and role that saved it. The checkpoint
+	// is `deleting` until that job ends, and then `deleted`, or else as it was, with an `error`.
+	// 409 if it is pinned or not in storage.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with DELETE /api/v1/checkpoints/{id} (the `DeleteCheckpoint` operationId).
+	DeleteCheckpointWithBody(ctx context.Context, id ID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// DeleteCheckpoint Delete a checkpoint from storage
+	//
+	// A built-in job does it, with the `env` of the job and role that saved it. The checkpoint
+	// is `deleting` until that job ends, and then `deleted`, or else as it was, with an `error`.
+	// 409 if it is pinned or not in storage.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with DELETE /api/v1/checkpoints/{id} (the `DeleteCheckpoint` operationId).
+	DeleteCheckpoint(ctx context.Context, id ID, body DeleteCheckpointJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetCheckpoint Get a checkpoint
+	//
+	// Corresponds with GET /api/v1/checkpoints/{id} (the `GetCheckpoint` operationId).
+	GetCheckpoint(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// UnpinCheckpoint Let a checkpoint be deleted again
+	//
+	// Corresponds with DELETE /api/v1/checkpoints/{id}/pin (the `UnpinCheckpoint` operationId).
+	UnpinCheckpoint(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PinCheckpoint Keep a checkpoint from being deleted
+	//
+	// 409 if it is not durable, or if a job that uses its folder cannot be told now.
+	//
+	// Corresponds with PUT /api/v1/checkpoints/{id}/pin (the `PinCheckpoint` operationId).
+	PinCheckpoint(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// FollowEvents Follow changes to jobs and nodes
 	//
 	// Starts after `Last-Event-ID`, or else after `after`, or else now.
@@ -866,10 +1032,16 @@ type ClientInterface interface {
 	// CancelJob Cancel a job
 	//
 	// Its processes get SIGTERM, then SIGKILL after the job's grace period. The job is
-	// `cancelled` once none is left. Cancelling a job that has ended changes nothing.
+	// `cancelled` once none is left. One that uses `Checkpoints` first gets three quarters
+	// of that period to save. Cancelling a job that has ended changes nothing.
 	//
 	// Corresponds with POST /api/v1/jobs/{id}/cancel (the `CancelJob` operationId).
 	CancelJob(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListCheckpoints List a job's checkpoints, newest first
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/checkpoints (the `ListCheckpoints` operationId).
+	ListCheckpoints(ctx context.Context, id ID, params *ListCheckpointsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListLogs Read a job's log, oldest line first
 	//
@@ -887,6 +1059,21 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /api/v1/jobs/{id}/metrics (the `ListMetricPoints` operationId).
 	ListMetricPoints(ctx context.Context, id ID, params *ListMetricPointsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// SaveJob Ask a job to save a checkpoint now
+	//
+	// 409 if the job has never opened `Checkpoints`, or has no running attempt.
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/save (the `SaveJob` operationId).
+	SaveJob(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// StopJob Ask a job to save a checkpoint and stop
+	//
+	// The job is `stopped` once the checkpoint is durable, and is not restarted meanwhile.
+	// 409 if it has never opened `Checkpoints`, or has ended.
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/stop (the `StopJob` operationId).
+	StopJob(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListNodes List nodes by name
 	//
@@ -994,6 +1181,95 @@ func (c *Client) PutBundleWithBody(ctx context.Context, digest Digest, contentTy
 	return c.Client.Do(req)
 }
 
+// DeleteCheckpointWithBody Delete a checkpoint from storage
+//
+// A built-in job does it, with the `env` of the job and role that saved it. The checkpoint
+// is `deleting` until that job ends, and then `deleted`, or else as it was, with an `error`.
+// 409 if it is pinned or not in storage.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with DELETE /api/v1/checkpoints/{id} (the `DeleteCheckpoint` operationId).
+func (c *Client) DeleteCheckpointWithBody(ctx context.Context, id ID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDeleteCheckpointRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// DeleteCheckpoint Delete a checkpoint from storage
+//
+// A built-in job does it, with the `env` of the job and role that saved it. The checkpoint
+// is `deleting` until that job ends, and then `deleted`, or else as it was, with an `error`.
+// 409 if it is pinned or not in storage.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with DELETE /api/v1/checkpoints/{id} (the `DeleteCheckpoint` operationId).
+func (c *Client) DeleteCheckpoint(ctx context.Context, id ID, body DeleteCheckpointJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDeleteCheckpointRequest(c.Server, id, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetCheckpoint Get a checkpoint
+//
+// Corresponds with GET /api/v1/checkpoints/{id} (the `GetCheckpoint` operationId).
+func (c *Client) GetCheckpoint(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetCheckpointRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// UnpinCheckpoint Let a checkpoint be deleted again
+//
+// Corresponds with DELETE /api/v1/checkpoints/{id}/pin (the `UnpinCheckpoint` operationId).
+func (c *Client) UnpinCheckpoint(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewUnpinCheckpointRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PinCheckpoint Keep a checkpoint from being deleted
+//
+// 409 if it is not durable, or if a job that uses its folder cannot be told now.
+//
+// Corresponds with PUT /api/v1/checkpoints/{id}/pin (the `PinCheckpoint` operationId).
+func (c *Client) PinCheckpoint(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPinCheckpointRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // FollowEvents Follow changes to jobs and nodes
 //
 // Starts after `Last-Event-ID`, or else after `after`, or else now.
@@ -1078,11 +1354,27 @@ func (c *Client) GetJob(ctx context.Context, id ID, reqEditors ...RequestEditorF
 // CancelJob Cancel a job
 //
 // Its processes get SIGTERM, then SIGKILL after the job's grace period. The job is
-// `cancelled` once none is left. Cancelling a job that has ended changes nothing.
+// `cancelled` once none is left. One that uses `Checkpoints` first gets three quarters
+// of that period to save. Cancelling a job that has ended changes nothing.
 //
 // Corresponds with POST /api/v1/jobs/{id}/cancel (the `CancelJob` operationId).
 func (c *Client) CancelJob(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCancelJobRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListCheckpoints List a job's checkpoints, newest first
+//
+// Corresponds with GET /api/v1/jobs/{id}/checkpoints (the `ListCheckpoints` operationId).
+func (c *Client) ListCheckpoints(ctx context.Context, id ID, params *ListCheckpointsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListCheckpointsRequest(c.Server, id, params)
 	if err != nil {
 		return nil, err
 	}
@@ -1130,6 +1422,41 @@ func (c *Client) FollowLogs(ctx context.Context, id ID, params *FollowLogsParams
 // Corresponds with GET /api/v1/jobs/{id}/metrics (the `ListMetricPoints` operationId).
 func (c *Client) ListMetricPoints(ctx context.Context, id ID, params *ListMetricPointsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListMetricPointsRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// SaveJob Ask a job to save a checkpoint now
+//
+// 409 if the job has never opened `Checkpoints`, or has no running attempt.
+//
+// Corresponds with POST /api/v1/jobs/{id}/save (the `SaveJob` operationId).
+func (c *Client) SaveJob(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewSaveJobRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// StopJob Ask a job to save a checkpoint and stop
+//
+// The job is `stopped` once the checkpoint is durable, and is not restarted meanwhile.
+// 409 if it has never opened `Checkpoints`, or has ended.
+//
+// Corresponds with POST /api/v1/jobs/{id}/stop (the `StopJob` operationId).
+func (c *Client) StopJob(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewStopJobRequest(c.Server, id)
 	if err != nil {
 		return nil, err
 	}
@@ -1409,6 +1736,155 @@ func NewPutBundleRequestWithBody(server string, digest Digest, contentType strin
 	}
 
 	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewDeleteCheckpointRequest calls the generic DeleteCheckpoint builder with application/json body
+func NewDeleteCheckpointRequest(server string, id ID, body DeleteCheckpointJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewDeleteCheckpointRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewDeleteCheckpointRequestWithBody constructs an http.Request for the DeleteCheckpoint method, with any body, and a specified content type
+func NewDeleteCheckpointRequestWithBody(server string, id ID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/checkpoints/" + pathParam0
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewGetCheckpointRequest constructs an http.Request for the GetCheckpoint method
+func NewGetCheckpointRequest(server string, id ID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/checkpoints/" + pathParam0
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewUnpinCheckpointRequest constructs an http.Request for the UnpinCheckpoint method
+func NewUnpinCheckpointRequest(server string, id ID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/checkpoints/" + pathParam0 + "/pin"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewPinCheckpointRequest constructs an http.Request for the PinCheckpoint method
+func NewPinCheckpointRequest(server string, id ID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/checkpoints/" + pathParam0 + "/pin"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPut, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
 
 	return req, nil
 }
@@ -1724,6 +2200,103 @@ func NewCancelJobRequest(server string, id ID) (*http.Request, error) {
 	}
 
 	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewListCheckpointsRequest constructs an http.Request for the ListCheckpoints method
+func NewListCheckpointsRequest(server string, id ID, params *ListCheckpointsParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/checkpoints"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Step != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "step", *params.Step, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Deleted != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "deleted", *params.Deleted, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -2078,6 +2651,74 @@ func NewListMetricPointsRequest(server string, id ID, params *ListMetricPointsPa
 	}
 
 	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewSaveJobRequest constructs an http.Request for the SaveJob method
+func NewSaveJobRequest(server string, id ID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/save"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewStopJobRequest constructs an http.Request for the StopJob method
+func NewStopJobRequest(server string, id ID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/stop"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -2623,6 +3264,51 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with PUT /api/v1/bundles/{digest} (the `PutBundle` operationId).
 	PutBundleWithBodyWithResponse(ctx context.Context, digest Digest, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PutBundleResponse, error)
 
+	// DeleteCheckpointWithBodyWithResponse Delete a checkpoint from storage
+	//
+	// A built-in job does it, with the `env` of the job and role that saved it. The checkpoint
+	// is `deleting` until that job ends, and then `deleted`, or else as it was, with an `error`.
+	// 409 if it is pinned or not in storage.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /api/v1/checkpoints/{id} (the `DeleteCheckpoint` operationId).
+	DeleteCheckpointWithBodyWithResponse(ctx context.Context, id ID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*DeleteCheckpointResponse, error)
+
+	// DeleteCheckpointWithResponse Delete a checkpoint from storage
+	//
+	// A built-in job does it, with the `env` of the job and role that saved it. The checkpoint
+	// is `deleting` until that job ends, and then `deleted`, or else as it was, with an `error`.
+	// 409 if it is pinned or not in storage.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /api/v1/checkpoints/{id} (the `DeleteCheckpoint` operationId).
+	DeleteCheckpointWithResponse(ctx context.Context, id ID, body DeleteCheckpointJSONRequestBody, reqEditors ...RequestEditorFn) (*DeleteCheckpointResponse, error)
+
+	// GetCheckpointWithResponse Get a checkpoint
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/checkpoints/{id} (the `GetCheckpoint` operationId).
+	GetCheckpointWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*GetCheckpointResponse, error)
+
+	// UnpinCheckpointWithResponse Let a checkpoint be deleted again
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /api/v1/checkpoints/{id}/pin (the `UnpinCheckpoint` operationId).
+	UnpinCheckpointWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*UnpinCheckpointResponse, error)
+
+	// PinCheckpointWithResponse Keep a checkpoint from being deleted
+	//
+	// 409 if it is not durable, or if a job that uses its folder cannot be told now.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with PUT /api/v1/checkpoints/{id}/pin (the `PinCheckpoint` operationId).
+	PinCheckpointWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*PinCheckpointResponse, error)
+
 	// FollowEventsWithResponse Follow changes to jobs and nodes
 	//
 	// Starts after `Last-Event-ID`, or else after `after`, or else now.
@@ -2663,12 +3349,20 @@ type ClientWithResponsesInterface interface {
 	// CancelJobWithResponse Cancel a job
 	//
 	// Its processes get SIGTERM, then SIGKILL after the job's grace period. The job is
-	// `cancelled` once none is left. Cancelling a job that has ended changes nothing.
+	// `cancelled` once none is left. One that uses `Checkpoints` first gets three quarters
+	// of that period to save. Cancelling a job that has ended changes nothing.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with POST /api/v1/jobs/{id}/cancel (the `CancelJob` operationId).
 	CancelJobWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*CancelJobResponse, error)
+
+	// ListCheckpointsWithResponse List a job's checkpoints, newest first
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/checkpoints (the `ListCheckpoints` operationId).
+	ListCheckpointsWithResponse(ctx context.Context, id ID, params *ListCheckpointsParams, reqEditors ...RequestEditorFn) (*ListCheckpointsResponse, error)
 
 	// ListLogsWithResponse Read a job's log, oldest line first
 	//
@@ -2692,6 +3386,25 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /api/v1/jobs/{id}/metrics (the `ListMetricPoints` operationId).
 	ListMetricPointsWithResponse(ctx context.Context, id ID, params *ListMetricPointsParams, reqEditors ...RequestEditorFn) (*ListMetricPointsResponse, error)
+
+	// SaveJobWithResponse Ask a job to save a checkpoint now
+	//
+	// 409 if the job has never opened `Checkpoints`, or has no running attempt.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/save (the `SaveJob` operationId).
+	SaveJobWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*SaveJobResponse, error)
+
+	// StopJobWithResponse Ask a job to save a checkpoint and stop
+	//
+	// The job is `stopped` once the checkpoint is durable, and is not restarted meanwhile.
+	// 409 if it has never opened `Checkpoints`, or has ended.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/stop (the `StopJob` operationId).
+	StopJobWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*StopJobResponse, error)
 
 	// ListNodesWithResponse List nodes by name
 	//
@@ -2879,6 +3592,198 @@ func (r PutBundleResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r PutBundleResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type DeleteCheckpointResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *Job
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r DeleteCheckpointResponse) GetJSON202() *Job {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r DeleteCheckpointResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r DeleteCheckpointResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r DeleteCheckpointResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r DeleteCheckpointResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r DeleteCheckpointResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetCheckpointResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Checkpoint
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetCheckpointResponse) GetJSON200() *Checkpoint {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetCheckpointResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetCheckpointResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetCheckpointResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetCheckpointResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetCheckpointResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type UnpinCheckpointResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Checkpoint
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r UnpinCheckpointResponse) GetJSON200() *Checkpoint {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r UnpinCheckpointResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r UnpinCheckpointResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r UnpinCheckpointResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r UnpinCheckpointResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r UnpinCheckpointResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type PinCheckpointResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Checkpoint
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r PinCheckpointResponse) GetJSON200() *Checkpoint {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r PinCheckpointResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r PinCheckpointResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r PinCheckpointResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PinCheckpointResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PinCheckpointResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -3125,6 +4030,54 @@ func (r CancelJobResponse) ContentType() string {
 	return ""
 }
 
+type ListCheckpointsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *CheckpointPage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListCheckpointsResponse) GetJSON200() *CheckpointPage {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListCheckpointsResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListCheckpointsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListCheckpointsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListCheckpointsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListCheckpointsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type ListLogsResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -3256,6 +4209,102 @@ func (r ListMetricPointsResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ListMetricPointsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type SaveJobResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *Job
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r SaveJobResponse) GetJSON202() *Job {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r SaveJobResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r SaveJobResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r SaveJobResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r SaveJobResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r SaveJobResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type StopJobResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *Job
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r StopJobResponse) GetJSON202() *Job {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r StopJobResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r StopJobResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r StopJobResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r StopJobResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r StopJobResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -3815,6 +4864,81 @@ func (c *ClientWithResponses) PutBundleWithBodyWithResponse(ctx context.Context,
 	return ParsePutBundleResponse(rsp)
 }
 
+// DeleteCheckpointWithBodyWithResponse Delete a checkpoint from storage
+//
+// A built-in job does it, with the `env` of the job and role that saved it. The checkpoint
+// is `deleting` until that job ends, and then `deleted`, or else as it was, with an `error`.
+// 409 if it is pinned or not in storage.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /api/v1/checkpoints/{id} (the `DeleteCheckpoint` operationId).
+func (c *ClientWithResponses) DeleteCheckpointWithBodyWithResponse(ctx context.Context, id ID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*DeleteCheckpointResponse, error) {
+	rsp, err := c.DeleteCheckpointWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDeleteCheckpointResponse(rsp)
+}
+
+// DeleteCheckpointWithResponse Delete a checkpoint from storage
+//
+// A built-in job does it, with the `env` of the job and role that saved it. The checkpoint
+// is `deleting` until that job ends, and then `deleted`, or else as it was, with an `error`.
+// 409 if it is pinned or not in storage.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /api/v1/checkpoints/{id} (the `DeleteCheckpoint` operationId).
+func (c *ClientWithResponses) DeleteCheckpointWithResponse(ctx context.Context, id ID, body DeleteCheckpointJSONRequestBody, reqEditors ...RequestEditorFn) (*DeleteCheckpointResponse, error) {
+	rsp, err := c.DeleteCheckpoint(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDeleteCheckpointResponse(rsp)
+}
+
+// GetCheckpointWithResponse Get a checkpoint
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/checkpoints/{id} (the `GetCheckpoint` operationId).
+func (c *ClientWithResponses) GetCheckpointWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*GetCheckpointResponse, error) {
+	rsp, err := c.GetCheckpoint(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetCheckpointResponse(rsp)
+}
+
+// UnpinCheckpointWithResponse Let a checkpoint be deleted again
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /api/v1/checkpoints/{id}/pin (the `UnpinCheckpoint` operationId).
+func (c *ClientWithResponses) UnpinCheckpointWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*UnpinCheckpointResponse, error) {
+	rsp, err := c.UnpinCheckpoint(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseUnpinCheckpointResponse(rsp)
+}
+
+// PinCheckpointWithResponse Keep a checkpoint from being deleted
+//
+// 409 if it is not durable, or if a job that uses its folder cannot be told now.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with PUT /api/v1/checkpoints/{id}/pin (the `PinCheckpoint` operationId).
+func (c *ClientWithResponses) PinCheckpointWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*PinCheckpointResponse, error) {
+	rsp, err := c.PinCheckpoint(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePinCheckpointResponse(rsp)
+}
+
 // FollowEventsWithResponse Follow changes to jobs and nodes
 //
 // Starts after `Last-Event-ID`, or else after `after`, or else now.
@@ -3885,7 +5009,8 @@ func (c *ClientWithResponses) GetJobWithResponse(ctx context.Context, id ID, req
 // CancelJobWithResponse Cancel a job
 //
 // Its processes get SIGTERM, then SIGKILL after the job's grace period. The job is
-// `cancelled` once none is left. Cancelling a job that has ended changes nothing.
+// `cancelled` once none is left. One that uses `Checkpoints` first gets three quarters
+// of that period to save. Cancelling a job that has ended changes nothing.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -3896,6 +5021,19 @@ func (c *ClientWithResponses) CancelJobWithResponse(ctx context.Context, id ID, 
 		return nil, err
 	}
 	return ParseCancelJobResponse(rsp)
+}
+
+// ListCheckpointsWithResponse List a job's checkpoints, newest first
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/checkpoints (the `ListCheckpoints` operationId).
+func (c *ClientWithResponses) ListCheckpointsWithResponse(ctx context.Context, id ID, params *ListCheckpointsParams, reqEditors ...RequestEditorFn) (*ListCheckpointsResponse, error) {
+	rsp, err := c.ListCheckpoints(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListCheckpointsResponse(rsp)
 }
 
 // ListLogsWithResponse Read a job's log, oldest line first
@@ -3937,6 +5075,37 @@ func (c *ClientWithResponses) ListMetricPointsWithResponse(ctx context.Context, 
 		return nil, err
 	}
 	return ParseListMetricPointsResponse(rsp)
+}
+
+// SaveJobWithResponse Ask a job to save a checkpoint now
+//
+// 409 if the job has never opened `Checkpoints`, or has no running attempt.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /api/v1/jobs/{id}/save (the `SaveJob` operationId).
+func (c *ClientWithResponses) SaveJobWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*SaveJobResponse, error) {
+	rsp, err := c.SaveJob(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseSaveJobResponse(rsp)
+}
+
+// StopJobWithResponse Ask a job to save a checkpoint and stop
+//
+// The job is `stopped` once the checkpoint is durable, and is not restarted meanwhile.
+// 409 if it has never opened `Checkpoints`, or has ended.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /api/v1/jobs/{id}/stop (the `StopJob` operationId).
+func (c *ClientWithResponses) StopJobWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*StopJobResponse, error) {
+	rsp, err := c.StopJob(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseStopJobResponse(rsp)
 }
 
 // ListNodesWithResponse List nodes by name
@@ -4178,6 +5347,138 @@ func ParsePutBundleResponse(rsp *http.Response) (*PutBundleResponse, error) {
 	return response, nil
 }
 
+// ParseDeleteCheckpointResponse parses an HTTP response from a DeleteCheckpointWithResponse call
+func ParseDeleteCheckpointResponse(rsp *http.Response) (*DeleteCheckpointResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &DeleteCheckpointResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetCheckpointResponse parses an HTTP response from a GetCheckpointWithResponse call
+func ParseGetCheckpointResponse(rsp *http.Response) (*GetCheckpointResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetCheckpointResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Checkpoint
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseUnpinCheckpointResponse parses an HTTP response from a UnpinCheckpointWithResponse call
+func ParseUnpinCheckpointResponse(rsp *http.Response) (*UnpinCheckpointResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &UnpinCheckpointResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Checkpoint
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParsePinCheckpointResponse parses an HTTP response from a PinCheckpointWithResponse call
+func ParsePinCheckpointResponse(rsp *http.Response) (*PinCheckpointResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PinCheckpointResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Checkpoint
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseFollowEventsResponse parses an HTTP response from a FollowEventsWithResponse call
 func ParseFollowEventsResponse(rsp *http.Response) (*FollowEventsResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -4343,6 +5644,39 @@ func ParseCancelJobResponse(rsp *http.Response) (*CancelJobResponse, error) {
 	return response, nil
 }
 
+// ParseListCheckpointsResponse parses an HTTP response from a ListCheckpointsWithResponse call
+func ParseListCheckpointsResponse(rsp *http.Response) (*ListCheckpointsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListCheckpointsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest CheckpointPage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseListLogsResponse parses an HTTP response from a ListLogsWithResponse call
 func ParseListLogsResponse(rsp *http.Response) (*ListLogsResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -4422,6 +5756,72 @@ func ParseListMetricPointsResponse(rsp *http.Response) (*ListMetricPointsRespons
 			return nil, err
 		}
 		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseSaveJobResponse parses an HTTP response from a SaveJobWithResponse call
+func ParseSaveJobResponse(rsp *http.Response) (*SaveJobResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &SaveJobResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseStopJobResponse parses an HTTP response from a StopJobWithResponse call
+func ParseStopJobResponse(rsp *http.Response) (*StopJobResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &StopJobResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
 
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest Problem

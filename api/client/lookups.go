@@ -24,5 +24,14 @@ func (c *Client) ActiveJobs(ctx context.Context, filter ListJobsParams) ([]JobSu
 	})
 }
 
+// AllCheckpoints lists every checkpoint of a job that passes the filter.
+func (c *Client) AllCheckpoints(ctx context.Context, jobID string, filter ListCheckpointsParams) ([]Checkpoint, error) {
+	filter.Limit = new(MaxPage)
+	return All[Checkpoint](func(cursor *string) (*http.Response, error) {
+		filter.Cursor = cursor
+		return c.ListCheckpoints(ctx, jobID, &filter)
+	})
+}
+
 // Ended reports whether the state is final.
 func (e JobState) Ended() bool { return e != JobStateQueued && e != JobStateRunning }

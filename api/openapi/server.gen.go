@@ -42,8 +42,60 @@ func (e AttemptPhase) Valid() bool {
 	}
 }
 
+// Defines values for CheckpointKind.
+const (
+	CheckpointKindMemory   CheckpointKind = "memory"
+	CheckpointKindNumbered CheckpointKind = "numbered"
+	CheckpointKindSnapshot CheckpointKind = "snapshot"
+)
+
+// Valid indicates whether the value is a known member of the CheckpointKind enum.
+func (e CheckpointKind) Valid() bool {
+	switch e {
+	case CheckpointKindMemory:
+		return true
+	case CheckpointKindNumbered:
+		return true
+	case CheckpointKindSnapshot:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for CheckpointState.
+const (
+	CheckpointStateDamaged  CheckpointState = "damaged"
+	CheckpointStateDeleted  CheckpointState = "deleted"
+	CheckpointStateDeleting CheckpointState = "deleting"
+	CheckpointStateDurable  CheckpointState = "durable"
+	CheckpointStateFailed   CheckpointState = "failed"
+	CheckpointStateStaged   CheckpointState = "staged"
+)
+
+// Valid indicates whether the value is a known member of the CheckpointState enum.
+func (e CheckpointState) Valid() bool {
+	switch e {
+	case CheckpointStateDamaged:
+		return true
+	case CheckpointStateDeleted:
+		return true
+	case CheckpointStateDeleting:
+		return true
+	case CheckpointStateDurable:
+		return true
+	case CheckpointStateFailed:
+		return true
+	case CheckpointStateStaged:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for FailureKind.
 const (
+	FailureKindCheckpoint FailureKind = "checkpoint"
 	FailureKindExit       FailureKind = "exit"
 	FailureKindHang       FailureKind = "hang"
 	FailureKindNodeLost   FailureKind = "node_lost"
@@ -58,6 +110,8 @@ const (
 // Valid indicates whether the value is a known member of the FailureKind enum.
 func (e FailureKind) Valid() bool {
 	switch e {
+	case FailureKindCheckpoint:
+		return true
 	case FailureKindExit:
 		return true
 	case FailureKindHang:
@@ -222,6 +276,55 @@ type Bundle struct {
 	Digest SHA256 `json:"digest"`
 }
 
+// Checkpoint defines model for Checkpoint.
+type Checkpoint struct {
+	At      time.Time `json:"at"`
+	Attempt int       `json:"attempt"`
+
+	// BlockedSeconds The longest that it held up a rank.
+	BlockedSeconds float64        `json:"blocked_seconds"`
+	Bytes          int64          `json:"bytes"`
+	Error          *string        `json:"error"`
+	Folder         string         `json:"folder"`
+	ID             string         `json:"id"`
+	Job            string         `json:"job"`
+	Kind           CheckpointKind `json:"kind"`
+
+	// Nodes Those that have it on a disk of their own or in memory. None for shared storage.
+	Nodes []string `json:"nodes"`
+
+	// Path Empty for one in memory.
+	Path   string `json:"path"`
+	Pinned bool   `json:"pinned"`
+	Ranks  int    `json:"ranks"`
+	Role   string `json:"role"`
+
+	// State `staged`: complete in memory. `failed`: a later attempt may yet commit it. `damaged`: a resume passed it over.
+	State CheckpointState `json:"state"`
+	Step  int64           `json:"step"`
+
+	// ToDurableSeconds From `at` to its commit.
+	ToDurableSeconds *float64 `json:"to_durable_seconds"`
+}
+
+// CheckpointKind defines model for Checkpoint.Kind.
+type CheckpointKind string
+
+// CheckpointState `staged`: complete in memory. `failed`: a later attempt may yet commit it. `damaged`: a resume passed it over.
+type CheckpointState string
+
+// CheckpointPage defines model for CheckpointPage.
+type CheckpointPage struct {
+	Items      []Checkpoint `json:"items"`
+	NextCursor *string      `json:"next_cursor,omitempty"`
+}
+
+// DeletionRequest defines model for DeletionRequest.
+type DeletionRequest struct {
+	// BaseEnv As in a job; the one that saved the checkpoint has lost its own at its end.
+	BaseEnv map[string]string `json:"base_env,omitempty"`
+}
+
 // Event defines model for Event.
 type Event struct {
 	At      time.Time `json:"at"`
@@ -230,8 +333,9 @@ type Event struct {
 	Message string    `json:"message"`
 	Node    *string   `json:"node,omitempty"`
 
-	// Type `job.submitted`, `job.cancelling`, `job.` and a job's state, `attempt.` and an
-	// attempt's phase, `ranks.changed`, or `node.` and a node's state.
+	// Type `job.submitted`, `job.cancelling`, `job.saving`, `job.stopping`, `job.` and a job's state,
+	// `attempt.` and an attempt's phase, `ranks.changed`, `node.` and a node's state,
+	// or `checkpoint.` and `durable`, `failed`, `damaged` or `deleted`.
 	//
 	//
 	// Example: job.running
@@ -242,7 +346,8 @@ type Event struct {
 type Failure struct {
 	At time.Time `json:"at"`
 
-	// Kind `start`: the ranks could not be started. `store`: PyTorch's store met a client that it does not understand.
+	// Kind `start`: the ranks could not be started. `store`: PyTorch's store met a client that it
+	// does not understand. `checkpoint`: a save did not become durable.
 	Kind    FailureKind `json:"kind"`
 	Message string      `json:"message"`
 	Node    string      `json:"node"`
@@ -253,7 +358,8 @@ type Failure struct {
 	Traceback *string `json:"traceback,omitempty"`
 }
 
-// FailureKind `start`: the ranks could not be started. `store`: PyTorch's store met a client that it does not understand.
+// FailureKind `start`: the ranks could not be started. `store`: PyTorch's store met a client that it
+// does not understand. `checkpoint`: a save did not become durable.
 type FailureKind string
 
 // GPU defines model for GPU.
@@ -266,12 +372,18 @@ type GPU struct {
 
 // Job defines model for Job.
 type Job struct {
-	Attempts  []Attempt  `json:"attempts"`
-	CreatedAt time.Time  `json:"created_at"`
-	EndedAt   *time.Time `json:"ended_at"`
-	ID        string     `json:"id"`
-	Labels    Strings    `json:"labels"`
-	Name      string     `json:"name"`
+	Attempts []Attempt `json:"attempts"`
+
+	// CheckpointError Why a save failed, until a later one is durable.
+	CheckpointError *string    `json:"checkpoint_error"`
+	CreatedAt       time.Time  `json:"created_at"`
+	EndedAt         *time.Time `json:"ended_at"`
+	ID              string     `json:"id"`
+	Labels          Strings    `json:"labels"`
+
+	// LatestCheckpoint The newest that is durable.
+	LatestCheckpoint *Checkpoint `json:"latest_checkpoint"`
+	Name             string      `json:"name"`
 
 	// Owner The name of the token that submitted it.
 	Owner    string `json:"owner"`
@@ -526,6 +638,13 @@ type LogRole = Text
 // LogTail defines model for LogTail.
 type LogTail = int
 
+// LocatePathParams defines parameters for LocatePath.
+type LocatePathParams struct {
+	Job  Text   `form:"job" json:"job"`
+	Node Text   `form:"node" json:"node"`
+	Path string `form:"path" json:"path"`
+}
+
 // FollowEventsParams defines parameters for FollowEvents.
 type FollowEventsParams struct {
 	// Job Only this job's events.
@@ -556,6 +675,18 @@ type SubmitJobParams struct {
 	// IdempotencyKey Makes the request safe to repeat. The same key and job again gives the first
 	// job, with status 200; the same key and another job gives 409. Keys are per owner.
 	IdempotencyKey *Text `json:"Idempotency-Key,omitempty"`
+}
+
+// ListCheckpointsParams defines parameters for ListCheckpoints.
+type ListCheckpointsParams struct {
+	Step *int64 `form:"step,omitempty" json:"step,omitempty"`
+
+	// Deleted Include those that have been deleted.
+	Deleted *bool  `form:"deleted,omitempty" json:"deleted,omitempty"`
+	Limit   *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
 // ListLogsParams defines parameters for ListLogs.
@@ -620,6 +751,9 @@ type FollowSignInLinkParams struct {
 	// Next The dashboard page to open.
 	Next *string `form:"next,omitempty" json:"next,omitempty"`
 }
+
+// DeleteCheckpointJSONRequestBody defines body for DeleteCheckpoint for application/json ContentType.
+type DeleteCheckpointJSONRequestBody = DeletionRequest
 
 // SubmitJobJSONRequestBody defines body for SubmitJob for application/json ContentType.
 type SubmitJobJSONRequestBody = Submission
@@ -753,12 +887,27 @@ type ServerInterface interface {
 	// ConnectAgent Open an agent's websocket
 	// (GET /agent/v1/connect)
 	ConnectAgent(w http.ResponseWriter, r *http.Request)
+	// LocatePath Ask which nodes have had a path on disks of their own
+	// (GET /agent/v1/whereabouts)
+	LocatePath(w http.ResponseWriter, r *http.Request, params LocatePathParams)
 	// GetBundle Ask whether a bundle is stored
 	// (GET /api/v1/bundles/{digest})
 	GetBundle(w http.ResponseWriter, r *http.Request, digest Digest)
 	// PutBundle Store a bundle, a folder packed as a zstd-compressed tar file
 	// (PUT /api/v1/bundles/{digest})
 	PutBundle(w http.ResponseWriter, r *http.Request, digest Digest)
+	// DeleteCheckpoint Delete a checkpoint from storage
+	// (DELETE /api/v1/checkpoints/{id})
+	DeleteCheckpoint(w http.ResponseWriter, r *http.Request, id ID)
+	// GetCheckpoint Get a checkpoint
+	// (GET /api/v1/checkpoints/{id})
+	GetCheckpoint(w http.ResponseWriter, r *http.Request, id ID)
+	// UnpinCheckpoint Let a checkpoint be deleted again
+	// (DELETE /api/v1/checkpoints/{id}/pin)
+	UnpinCheckpoint(w http.ResponseWriter, r *http.Request, id ID)
+	// PinCheckpoint Keep a checkpoint from being deleted
+	// (PUT /api/v1/checkpoints/{id}/pin)
+	PinCheckpoint(w http.ResponseWriter, r *http.Request, id ID)
 	// FollowEvents Follow changes to jobs and nodes
 	// (GET /api/v1/events)
 	FollowEvents(w http.ResponseWriter, r *http.Request, params FollowEventsParams)
@@ -774,6 +923,9 @@ type ServerInterface interface {
 	// CancelJob Cancel a job
 	// (POST /api/v1/jobs/{id}/cancel)
 	CancelJob(w http.ResponseWriter, r *http.Request, id ID)
+	// ListCheckpoints List a job's checkpoints, newest first
+	// (GET /api/v1/jobs/{id}/checkpoints)
+	ListCheckpoints(w http.ResponseWriter, r *http.Request, id ID, params ListCheckpointsParams)
 	// ListLogs Read a job's log, oldest line first
 	// (GET /api/v1/jobs/{id}/logs)
 	ListLogs(w http.ResponseWriter, r *http.Request, id ID, params ListLogsParams)
@@ -783,6 +935,12 @@ type ServerInterface interface {
 	// ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
 	// (GET /api/v1/jobs/{id}/metrics)
 	ListMetricPoints(w http.ResponseWriter, r *http.Request, id ID, params ListMetricPointsParams)
+	// SaveJob Ask a job to save a checkpoint now
+	// (POST /api/v1/jobs/{id}/save)
+	SaveJob(w http.ResponseWriter, r *http.Request, id ID)
+	// StopJob Ask a job to save a checkpoint and stop
+	// (POST /api/v1/jobs/{id}/stop)
+	StopJob(w http.ResponseWriter, r *http.Request, id ID)
 	// ListNodes List nodes by name
 	// (GET /api/v1/nodes)
 	ListNodes(w http.ResponseWriter, r *http.Request, params ListNodesParams)
@@ -836,6 +994,12 @@ func (_ Unimplemented) ConnectAgent(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// LocatePath Ask which nodes have had a path on disks of their own
+// (GET /agent/v1/whereabouts)
+func (_ Unimplemented) LocatePath(w http.ResponseWriter, r *http.Request, params LocatePathParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // GetBundle Ask whether a bundle is stored
 // (GET /api/v1/bundles/{digest})
 func (_ Unimplemented) GetBundle(w http.ResponseWriter, r *http.Request, digest Digest) {
@@ -845,6 +1009,30 @@ func (_ Unimplemented) GetBundle(w http.ResponseWriter, r *http.Request, digest 
 // PutBundle Store a bundle, a folder packed as a zstd-compressed tar file
 // (PUT /api/v1/bundles/{digest})
 func (_ Unimplemented) PutBundle(w http.ResponseWriter, r *http.Request, digest Digest) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// DeleteCheckpoint Delete a checkpoint from storage
+// (DELETE /api/v1/checkpoints/{id})
+func (_ Unimplemented) DeleteCheckpoint(w http.ResponseWriter, r *http.Request, id ID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetCheckpoint Get a checkpoint
+// (GET /api/v1/checkpoints/{id})
+func (_ Unimplemented) GetCheckpoint(w http.ResponseWriter, r *http.Request, id ID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// UnpinCheckpoint Let a checkpoint be deleted again
+// (DELETE /api/v1/checkpoints/{id}/pin)
+func (_ Unimplemented) UnpinCheckpoint(w http.ResponseWriter, r *http.Request, id ID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PinCheckpoint Keep a checkpoint from being deleted
+// (PUT /api/v1/checkpoints/{id}/pin)
+func (_ Unimplemented) PinCheckpoint(w http.ResponseWriter, r *http.Request, id ID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -878,6 +1066,12 @@ func (_ Unimplemented) CancelJob(w http.ResponseWriter, r *http.Request, id ID) 
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// ListCheckpoints List a job's checkpoints, newest first
+// (GET /api/v1/jobs/{id}/checkpoints)
+func (_ Unimplemented) ListCheckpoints(w http.ResponseWriter, r *http.Request, id ID, params ListCheckpointsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // ListLogs Read a job's log, oldest line first
 // (GET /api/v1/jobs/{id}/logs)
 func (_ Unimplemented) ListLogs(w http.ResponseWriter, r *http.Request, id ID, params ListLogsParams) {
@@ -893,6 +1087,18 @@ func (_ Unimplemented) FollowLogs(w http.ResponseWriter, r *http.Request, id ID,
 // ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
 // (GET /api/v1/jobs/{id}/metrics)
 func (_ Unimplemented) ListMetricPoints(w http.ResponseWriter, r *http.Request, id ID, params ListMetricPointsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// SaveJob Ask a job to save a checkpoint now
+// (POST /api/v1/jobs/{id}/save)
+func (_ Unimplemented) SaveJob(w http.ResponseWriter, r *http.Request, id ID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// StopJob Ask a job to save a checkpoint and stop
+// (POST /api/v1/jobs/{id}/stop)
+func (_ Unimplemented) StopJob(w http.ResponseWriter, r *http.Request, id ID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1017,6 +1223,65 @@ func (siw *ServerInterfaceWrapper) ConnectAgent(w http.ResponseWriter, r *http.R
 	handler.ServeHTTP(w, r)
 }
 
+// LocatePath operation middleware
+func (siw *ServerInterfaceWrapper) LocatePath(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params LocatePathParams
+
+	// ------------- Required query parameter "job" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, true, "job", r.URL.Query(), &params.Job, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "job"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "job", Err: err})
+		}
+		return
+	}
+
+	// ------------- Required query parameter "node" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, true, "node", r.URL.Query(), &params.Node, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "node"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "node", Err: err})
+		}
+		return
+	}
+
+	// ------------- Required query parameter "path" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, true, "path", r.URL.Query(), &params.Path, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "path"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "path", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.LocatePath(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // GetBundle operation middleware
 func (siw *ServerInterfaceWrapper) GetBundle(w http.ResponseWriter, r *http.Request) {
 
@@ -1060,6 +1325,110 @@ func (siw *ServerInterfaceWrapper) PutBundle(w http.ResponseWriter, r *http.Requ
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.PutBundle(w, r, digest)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// DeleteCheckpoint operation middleware
+func (siw *ServerInterfaceWrapper) DeleteCheckpoint(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DeleteCheckpoint(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetCheckpoint operation middleware
+func (siw *ServerInterfaceWrapper) GetCheckpoint(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetCheckpoint(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// UnpinCheckpoint operation middleware
+func (siw *ServerInterfaceWrapper) UnpinCheckpoint(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.UnpinCheckpoint(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PinCheckpoint operation middleware
+func (siw *ServerInterfaceWrapper) PinCheckpoint(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PinCheckpoint(w, r, id)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -1318,6 +1687,87 @@ func (siw *ServerInterfaceWrapper) CancelJob(w http.ResponseWriter, r *http.Requ
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.CancelJob(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListCheckpoints operation middleware
+func (siw *ServerInterfaceWrapper) ListCheckpoints(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListCheckpointsParams
+
+	// ------------- Optional query parameter "step" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "step", r.URL.Query(), &params.Step, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "step"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "step", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "deleted" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "deleted", r.URL.Query(), &params.Deleted, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "deleted"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "deleted", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListCheckpoints(w, r, id, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -1634,6 +2084,58 @@ func (siw *ServerInterfaceWrapper) ListMetricPoints(w http.ResponseWriter, r *ht
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ListMetricPoints(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// SaveJob operation middleware
+func (siw *ServerInterfaceWrapper) SaveJob(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.SaveJob(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// StopJob operation middleware
+func (siw *ServerInterfaceWrapper) StopJob(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.StopJob(w, r, id)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -2068,6 +2570,27 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Post(options.BaseURL+"/api/v1/jobs/{id}/cancel", wrapper.CancelJob)
 	})
 	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/api/v1/jobs/{id}/save", wrapper.SaveJob)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/api/v1/jobs/{id}/stop", wrapper.StopJob)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/checkpoints", wrapper.ListCheckpoints)
+	})
+	r.Group(func(r chi.Router) {
+		r.Delete(options.BaseURL+"/api/v1/checkpoints/{id}", wrapper.DeleteCheckpoint)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/checkpoints/{id}", wrapper.GetCheckpoint)
+	})
+	r.Group(func(r chi.Router) {
+		r.Delete(options.BaseURL+"/api/v1/checkpoints/{id}/pin", wrapper.UnpinCheckpoint)
+	})
+	r.Group(func(r chi.Router) {
+		r.Put(options.BaseURL+"/api/v1/checkpoints/{id}/pin", wrapper.PinCheckpoint)
+	})
+	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/jobs/{id}/logs", wrapper.ListLogs)
 	})
 	r.Group(func(r chi.Router) {
@@ -2117,6 +2640,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/agent/v1/bundles/{digest}", wrapper.DownloadBundle)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/agent/v1/whereabouts", wrapper.LocatePath)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/healthz", wrapper.GetHealth)
@@ -2216,6 +2742,45 @@ func (response ConnectAgentdefaultApplicationProblemPlusJSONResponse) VisitConne
 	return err
 }
 
+type LocatePathRequestObject struct {
+	Params LocatePathParams
+}
+
+type LocatePathResponseObject interface {
+	VisitLocatePathResponse(w http.ResponseWriter) error
+}
+
+type LocatePath200JSONResponse map[string]any
+
+func (response LocatePath200JSONResponse) VisitLocatePathResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type LocatePathdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response LocatePathdefaultApplicationProblemPlusJSONResponse) VisitLocatePathResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type GetBundleRequestObject struct {
 	Digest Digest `json:"digest"`
 }
@@ -2284,6 +2849,163 @@ type PutBundledefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response PutBundledefaultApplicationProblemPlusJSONResponse) VisitPutBundleResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DeleteCheckpointRequestObject struct {
+	ID   ID `json:"id"`
+	Body *DeleteCheckpointJSONRequestBody
+}
+
+type DeleteCheckpointResponseObject interface {
+	VisitDeleteCheckpointResponse(w http.ResponseWriter) error
+}
+
+type DeleteCheckpoint202JSONResponse Job
+
+func (response DeleteCheckpoint202JSONResponse) VisitDeleteCheckpointResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(202)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DeleteCheckpointdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response DeleteCheckpointdefaultApplicationProblemPlusJSONResponse) VisitDeleteCheckpointResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetCheckpointRequestObject struct {
+	ID ID `json:"id"`
+}
+
+type GetCheckpointResponseObject interface {
+	VisitGetCheckpointResponse(w http.ResponseWriter) error
+}
+
+type GetCheckpoint200JSONResponse Checkpoint
+
+func (response GetCheckpoint200JSONResponse) VisitGetCheckpointResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetCheckpointdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetCheckpointdefaultApplicationProblemPlusJSONResponse) VisitGetCheckpointResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type UnpinCheckpointRequestObject struct {
+	ID ID `json:"id"`
+}
+
+type UnpinCheckpointResponseObject interface {
+	VisitUnpinCheckpointResponse(w http.ResponseWriter) error
+}
+
+type UnpinCheckpoint200JSONResponse Checkpoint
+
+func (response UnpinCheckpoint200JSONResponse) VisitUnpinCheckpointResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type UnpinCheckpointdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response UnpinCheckpointdefaultApplicationProblemPlusJSONResponse) VisitUnpinCheckpointResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PinCheckpointRequestObject struct {
+	ID ID `json:"id"`
+}
+
+type PinCheckpointResponseObject interface {
+	VisitPinCheckpointResponse(w http.ResponseWriter) error
+}
+
+type PinCheckpoint200JSONResponse Checkpoint
+
+func (response PinCheckpoint200JSONResponse) VisitPinCheckpointResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PinCheckpointdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response PinCheckpointdefaultApplicationProblemPlusJSONResponse) VisitPinCheckpointResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -2534,6 +3256,46 @@ func (response CancelJobdefaultApplicationProblemPlusJSONResponse) VisitCancelJo
 	return err
 }
 
+type ListCheckpointsRequestObject struct {
+	ID     ID `json:"id"`
+	Params ListCheckpointsParams
+}
+
+type ListCheckpointsResponseObject interface {
+	VisitListCheckpointsResponse(w http.ResponseWriter) error
+}
+
+type ListCheckpoints200JSONResponse CheckpointPage
+
+func (response ListCheckpoints200JSONResponse) VisitListCheckpointsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListCheckpointsdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListCheckpointsdefaultApplicationProblemPlusJSONResponse) VisitListCheckpointsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type ListLogsRequestObject struct {
 	ID     ID `json:"id"`
 	Params ListLogsParams
@@ -2672,6 +3434,84 @@ type ListMetricPointsdefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response ListMetricPointsdefaultApplicationProblemPlusJSONResponse) VisitListMetricPointsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type SaveJobRequestObject struct {
+	ID ID `json:"id"`
+}
+
+type SaveJobResponseObject interface {
+	VisitSaveJobResponse(w http.ResponseWriter) error
+}
+
+type SaveJob202JSONResponse Job
+
+func (response SaveJob202JSONResponse) VisitSaveJobResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(202)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type SaveJobdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response SaveJobdefaultApplicationProblemPlusJSONResponse) VisitSaveJobResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type StopJobRequestObject struct {
+	ID ID `json:"id"`
+}
+
+type StopJobResponseObject interface {
+	VisitStopJobResponse(w http.ResponseWriter) error
+}
+
+type StopJob202JSONResponse Job
+
+func (response StopJob202JSONResponse) VisitStopJobResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(202)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type StopJobdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response StopJobdefaultApplicationProblemPlusJSONResponse) VisitStopJobResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -3112,12 +3952,27 @@ type StrictServerInterface interface {
 	// ConnectAgent Open an agent's websocket
 	// (GET /agent/v1/connect)
 	ConnectAgent(ctx context.Context, request ConnectAgentRequestObject) (ConnectAgentResponseObject, error)
+	// LocatePath Ask which nodes have had a path on disks of their own
+	// (GET /agent/v1/whereabouts)
+	LocatePath(ctx context.Context, request LocatePathRequestObject) (LocatePathResponseObject, error)
 	// GetBundle Ask whether a bundle is stored
 	// (GET /api/v1/bundles/{digest})
 	GetBundle(ctx context.Context, request GetBundleRequestObject) (GetBundleResponseObject, error)
 	// PutBundle Store a bundle, a folder packed as a zstd-compressed tar file
 	// (PUT /api/v1/bundles/{digest})
 	PutBundle(ctx context.Context, request PutBundleRequestObject) (PutBundleResponseObject, error)
+	// DeleteCheckpoint Delete a checkpoint from storage
+	// (DELETE /api/v1/checkpoints/{id})
+	DeleteCheckpoint(ctx context.Context, request DeleteCheckpointRequestObject) (DeleteCheckpointResponseObject, error)
+	// GetCheckpoint Get a checkpoint
+	// (GET /api/v1/checkpoints/{id})
+	GetCheckpoint(ctx context.Context, request GetCheckpointRequestObject) (GetCheckpointResponseObject, error)
+	// UnpinCheckpoint Let a checkpoint be deleted again
+	// (DELETE /api/v1/checkpoints/{id}/pin)
+	UnpinCheckpoint(ctx context.Context, request UnpinCheckpointRequestObject) (UnpinCheckpointResponseObject, error)
+	// PinCheckpoint Keep a checkpoint from being deleted
+	// (PUT /api/v1/checkpoints/{id}/pin)
+	PinCheckpoint(ctx context.Context, request PinCheckpointRequestObject) (PinCheckpointResponseObject, error)
 	// FollowEvents Follow changes to jobs and nodes
 	// (GET /api/v1/events)
 	FollowEvents(ctx context.Context, request FollowEventsRequestObject) (FollowEventsResponseObject, error)
@@ -3133,6 +3988,9 @@ type StrictServerInterface interface {
 	// CancelJob Cancel a job
 	// (POST /api/v1/jobs/{id}/cancel)
 	CancelJob(ctx context.Context, request CancelJobRequestObject) (CancelJobResponseObject, error)
+	// ListCheckpoints List a job's checkpoints, newest first
+	// (GET /api/v1/jobs/{id}/checkpoints)
+	ListCheckpoints(ctx context.Context, request ListCheckpointsRequestObject) (ListCheckpointsResponseObject, error)
 	// ListLogs Read a job's log, oldest line first
 	// (GET /api/v1/jobs/{id}/logs)
 	ListLogs(ctx context.Context, request ListLogsRequestObject) (ListLogsResponseObject, error)
@@ -3142,6 +4000,12 @@ type StrictServerInterface interface {
 	// ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
 	// (GET /api/v1/jobs/{id}/metrics)
 	ListMetricPoints(ctx context.Context, request ListMetricPointsRequestObject) (ListMetricPointsResponseObject, error)
+	// SaveJob Ask a job to save a checkpoint now
+	// (POST /api/v1/jobs/{id}/save)
+	SaveJob(ctx context.Context, request SaveJobRequestObject) (SaveJobResponseObject, error)
+	// StopJob Ask a job to save a checkpoint and stop
+	// (POST /api/v1/jobs/{id}/stop)
+	StopJob(ctx context.Context, request StopJobRequestObject) (StopJobResponseObject, error)
 	// ListNodes List nodes by name
 	// (GET /api/v1/nodes)
 	ListNodes(ctx context.Context, request ListNodesRequestObject) (ListNodesResponseObject, error)
@@ -3272,6 +4136,32 @@ func (sh *strictHandler) ConnectAgent(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// LocatePath operation middleware
+func (sh *strictHandler) LocatePath(w http.ResponseWriter, r *http.Request, params LocatePathParams) {
+	var request LocatePathRequestObject
+
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.LocatePath(ctx, request.(LocatePathRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "LocatePath")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(LocatePathResponseObject); ok {
+		if err := validResponse.VisitLocatePathResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // GetBundle operation middleware
 func (sh *strictHandler) GetBundle(w http.ResponseWriter, r *http.Request, digest Digest) {
 	var request GetBundleRequestObject
@@ -3319,6 +4209,120 @@ func (sh *strictHandler) PutBundle(w http.ResponseWriter, r *http.Request, diges
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(PutBundleResponseObject); ok {
 		if err := validResponse.VisitPutBundleResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// DeleteCheckpoint operation middleware
+func (sh *strictHandler) DeleteCheckpoint(w http.ResponseWriter, r *http.Request, id ID) {
+	var request DeleteCheckpointRequestObject
+
+	request.ID = id
+
+	var body DeleteCheckpointJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.DeleteCheckpoint(ctx, request.(DeleteCheckpointRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "DeleteCheckpoint")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(DeleteCheckpointResponseObject); ok {
+		if err := validResponse.VisitDeleteCheckpointResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetCheckpoint operation middleware
+func (sh *strictHandler) GetCheckpoint(w http.ResponseWriter, r *http.Request, id ID) {
+	var request GetCheckpointRequestObject
+
+	request.ID = id
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetCheckpoint(ctx, request.(GetCheckpointRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetCheckpoint")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetCheckpointResponseObject); ok {
+		if err := validResponse.VisitGetCheckpointResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// UnpinCheckpoint operation middleware
+func (sh *strictHandler) UnpinCheckpoint(w http.ResponseWriter, r *http.Request, id ID) {
+	var request UnpinCheckpointRequestObject
+
+	request.ID = id
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.UnpinCheckpoint(ctx, request.(UnpinCheckpointRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "UnpinCheckpoint")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(UnpinCheckpointResponseObject); ok {
+		if err := validResponse.VisitUnpinCheckpointResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// PinCheckpoint operation middleware
+func (sh *strictHandler) PinCheckpoint(w http.ResponseWriter, r *http.Request, id ID) {
+	var request PinCheckpointRequestObject
+
+	request.ID = id
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.PinCheckpoint(ctx, request.(PinCheckpointRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "PinCheckpoint")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(PinCheckpointResponseObject); ok {
+		if err := validResponse.VisitPinCheckpointResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -3463,6 +4467,33 @@ func (sh *strictHandler) CancelJob(w http.ResponseWriter, r *http.Request, id ID
 	}
 }
 
+// ListCheckpoints operation middleware
+func (sh *strictHandler) ListCheckpoints(w http.ResponseWriter, r *http.Request, id ID, params ListCheckpointsParams) {
+	var request ListCheckpointsRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListCheckpoints(ctx, request.(ListCheckpointsRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListCheckpoints")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListCheckpointsResponseObject); ok {
+		if err := validResponse.VisitListCheckpointsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // ListLogs operation middleware
 func (sh *strictHandler) ListLogs(w http.ResponseWriter, r *http.Request, id ID, params ListLogsParams) {
 	var request ListLogsRequestObject
@@ -3537,6 +4568,58 @@ func (sh *strictHandler) ListMetricPoints(w http.ResponseWriter, r *http.Request
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ListMetricPointsResponseObject); ok {
 		if err := validResponse.VisitListMetricPointsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// SaveJob operation middleware
+func (sh *strictHandler) SaveJob(w http.ResponseWriter, r *http.Request, id ID) {
+	var request SaveJobRequestObject
+
+	request.ID = id
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.SaveJob(ctx, request.(SaveJobRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "SaveJob")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(SaveJobResponseObject); ok {
+		if err := validResponse.VisitSaveJobResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// StopJob operation middleware
+func (sh *strictHandler) StopJob(w http.ResponseWriter, r *http.Request, id ID) {
+	var request StopJobRequestObject
+
+	request.ID = id
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.StopJob(ctx, request.(StopJobRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "StopJob")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(StopJobResponseObject); ok {
+		if err := validResponse.VisitStopJobResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

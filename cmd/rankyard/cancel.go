@@ -16,7 +16,7 @@ func (a *app) cancelCommand() *cobra.Command {
 		Short: "Cancel a job: SIGTERM, then SIGKILL after its grace period",
 		Args:  takes(1, 1),
 		RunE: a.withCluster(func(ctx context.Context, c cluster, args []string) error {
-			id, err := c.jobToCancel(ctx, args[0])
+			id, err := c.jobToEnd(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -34,8 +34,8 @@ func (a *app) cancelCommand() *cobra.Command {
 	}
 }
 
-// jobToCancel refuses a name if a job under way has it, other than the newest.
-func (c cluster) jobToCancel(ctx context.Context, reference string) (string, error) {
+// jobToEnd refuses a name if a job under way has it, other than the newest.
+func (c cluster) jobToEnd(ctx context.Context, reference string) (string, error) {
 	newest, err := c.findJob(ctx, reference)
 	if err != nil || newest.ID == reference {
 		return reference, err

@@ -28,7 +28,7 @@ func (a *app) runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run [flags] SCRIPT [ARGS]",
 		Short: "Submit a job and follow it to its end",
-		Long: "Submit a job, stream its log, and exit 0 only if it succeeded. Ctrl-C cancels it.\n" +
+		Long: "Submit a job, stream its log, and exit 0 only if it succeeded or was stopped on request. Ctrl-C cancels it.\n" +
 			"It takes all of torchrun's flags. With no cluster configured, it starts the local one.",
 		Example: "  rankyard run --nnodes 2 --nproc-per-node 8 train.py --lr 3e-4\n  rankyard run -f job.yaml",
 	}

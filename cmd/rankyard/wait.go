@@ -16,23 +16,25 @@ import (
 func (a *app) waitCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "wait JOB",
-		Short: "Wait for a job to end, and exit 0 only if it succeeded",
+		Short: "Wait for a job to end, and exit 0 only if it succeeded or was stopped on request",
 		Args:  takes(1, 1),
-		RunE: a.withJob(func(ctx context.Context, c cluster, j client.Job) error {
-			if !j.State.Ended() {
-				if err := a.followChanges(ctx, c, j.ID, a.outageNotice(c)); err != nil {
-					return err
-				}
-			}
-			return a.conclude(ctx, c, j.ID)
-		}),
+		RunE:  a.withJob(a.wait),
 	}
+}
+
+func (a *app) wait(ctx context.Context, c cluster, j client.Job) error {
+	if !j.State.Ended() {
+		if err := a.followChanges(ctx, c, j.ID, a.outageNotice(c)); err != nil {
+			return err
+		}
+	}
+	return a.conclude(ctx, c, j.ID)
 }
 
 // followChanges says why a job waits or restarts, and returns when it has ended.
 func (a *app) followChanges(ctx context.Context, c cluster, id string, interrupted func(error) error) error {
 	var failure string // told only if the job goes on; otherwise the verdict tells it
-	slowEnd := time.AfterFunc(math.MaxInt64, func() { a.Notify("the job's processes have ended; the rest of its log is being stored") })
+	slowEnd := time.AfterFunc(math.MaxInt64, func() { a.Notify("the job's processes have ended; the rest of its saves and its log are being stored") })
 	defer slowEnd.Stop()
 	return client.Stream[client.Event]{
 		Open: func(ctx context.Context, lastID *int64) (*http.Response, error) {

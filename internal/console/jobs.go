@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/rankyard/rankyard/api/client"
 	"github.com/rankyard/rankyard/internal/environ"
+	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/words"
 )
 
@@ -41,6 +43,12 @@ func (c *Console) Job(j client.Job) {
 	rows = append(rows, []string{"Submitted", j.CreatedAt.Local().Format(time.DateTime)}, []string{"Time", elapsed(j.StartedAt, j.EndedAt)})
 	for _, role := range j.Spec.Roles {
 		rows = append(rows, []string{"Role " + role.Name, fmt.Sprintf("%s x %s: %s", role.Nodes, role.RanksPerNode, strings.Join(role.Command, " "))})
+	}
+	if latest := j.LatestCheckpoint; latest != nil {
+		rows = append(rows, []string{"Checkpoint", fmt.Sprintf("step %d at %s", latest.Step, latest.Path)})
+	}
+	if j.CheckpointError != nil {
+		rows = append(rows, []string{"Checkpoint error", *j.CheckpointError})
 	}
 	for _, attempt := range j.Attempts {
 		outcome := string(attempt.Phase)
@@ -75,14 +83,18 @@ func (c *Console) ranks(ranks []client.Rank) {
 // Verdict says on standard error how a job ended, and whose fault it was.
 func (c *Console) Verdict(j client.Job) {
 	notice := fmt.Sprintf("job %s %s", j.ID, j.State)
-	if j.State == client.JobStateCancelled {
-		notice = fmt.Sprintf("job %s was %s", j.ID, j.Reason)
+	var remark string
+	if j.State == client.JobStateCancelled || j.State == client.JobStateStopped {
+		notice, remark, _ = strings.Cut(fmt.Sprintf("job %s was %s", j.ID, j.Reason), "; ")
 	}
 	if j.StartedAt != nil {
 		notice += " after " + elapsed(j.StartedAt, j.EndedAt)
 	}
 	if len(j.Attempts) > 1 {
 		notice += " and " + words.Count(len(j.Attempts)-1, "restart")
+	}
+	if remark != "" {
+		notice += "; " + remark
 	}
 	c.Notify(notice)
 	if j.State == client.JobStateFailed {
@@ -101,10 +113,8 @@ func printFailure(w io.Writer, f client.Failure) {
 }
 
 func culprit(f client.Failure) string {
-	if f.Role != nil && f.Rank != nil {
-		return fmt.Sprintf("rank %s/%d on %s: %s", *f.Role, *f.Rank, f.Node, f.Message)
-	}
-	return fmt.Sprintf("node %s: %s", f.Node, f.Message)
+	failure := job.Failure{Role: *cmp.Or(f.Role, new("")), Rank: f.Rank, Node: f.Node, Message: f.Message}
+	return failure.String()
 }
 
 func elapsed(from, to *time.Time) string {

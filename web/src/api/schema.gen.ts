@@ -55,10 +55,123 @@ export interface paths {
         /**
          * Cancel a job
          * @description Its processes get SIGTERM, then SIGKILL after the job's grace period. The job is
-         *     `cancelled` once none is left. Cancelling a job that has ended changes nothing.
+         *     `cancelled` once none is left. One that uses `Checkpoints` first gets three quarters
+         *     of that period to save. Cancelling a job that has ended changes nothing.
          */
         post: operations["cancelJob"];
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/save": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Ask a job to save a checkpoint now
+         * @description 409 if the job has never opened `Checkpoints`, or has no running attempt.
+         */
+        post: operations["saveJob"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/stop": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Ask a job to save a checkpoint and stop
+         * @description The job is `stopped` once the checkpoint is durable, and is not restarted meanwhile.
+         *     409 if it has never opened `Checkpoints`, or has ended.
+         */
+        post: operations["stopJob"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/checkpoints": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /** List a job's checkpoints, newest first */
+        get: operations["listCheckpoints"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/checkpoints/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /** Get a checkpoint */
+        get: operations["getCheckpoint"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete a checkpoint from storage
+         * @description A built-in job does it, with the `env` of the job and role that saved it. The checkpoint
+         *     is `deleting` until that job ends, and then `deleted`, or else as it was, with an `error`.
+         *     409 if it is pinned or not in storage.
+         */
+        delete: operations["deleteCheckpoint"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/checkpoints/{id}/pin": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Keep a checkpoint from being deleted
+         * @description 409 if it is not durable, or if a job that uses its folder cannot be told now.
+         */
+        put: operations["pinCheckpoint"];
+        post?: never;
+        /** Let a checkpoint be deleted again */
+        delete: operations["unpinCheckpoint"];
         options?: never;
         head?: never;
         patch?: never;
@@ -323,6 +436,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/agent/v1/whereabouts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Ask which nodes have had a path on disks of their own
+         * @description Only on behalf of a job that is placed on the asking node.
+         */
+        get: operations["locatePath"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/healthz": {
         parameters: {
             query?: never;
@@ -506,6 +639,8 @@ export interface components {
             base_env?: {
                 [key: string]: string;
             };
+            /** @description The server made this job itself, to delete a checkpoint. */
+            readonly builtin?: boolean;
             /** @description By name. Their order is kept. */
             roles: {
                 [key: string]: components["schemas"]["RoleSpec"];
@@ -543,6 +678,10 @@ export interface components {
         Job: components["schemas"]["JobSummary"] & {
             spec: components["schemas"]["JobSpec"];
             attempts: components["schemas"]["Attempt"][];
+            /** @description The newest that is durable. */
+            latest_checkpoint: components["schemas"]["Checkpoint"] | null;
+            /** @description Why a save failed, until a later one is durable. */
+            checkpoint_error: string | null;
         };
         JobPage: {
             items: components["schemas"]["JobSummary"][];
@@ -578,10 +717,11 @@ export interface components {
         /** @description The first thing that went wrong in an attempt. */
         Failure: {
             /**
-             * @description `start`: the ranks could not be started. `store`: PyTorch's store met a client that it does not understand.
+             * @description `start`: the ranks could not be started. `store`: PyTorch's store met a client that it
+             *     does not understand. `checkpoint`: a save did not become durable.
              * @enum {string}
              */
-            kind: "exit" | "signal" | "oom" | "hang" | "node_lost" | "preempted" | "runner_lost" | "start" | "store";
+            kind: "exit" | "signal" | "oom" | "hang" | "node_lost" | "preempted" | "runner_lost" | "start" | "store" | "checkpoint";
             role?: string;
             rank?: number;
             node: string;
@@ -590,6 +730,53 @@ export interface components {
             traceback?: string;
             /** Format: date-time */
             at: string;
+        };
+        Checkpoint: {
+            id: string;
+            job: string;
+            /** Format: int64 */
+            step: number;
+            /** @enum {string} */
+            kind: "numbered" | "snapshot" | "memory";
+            /**
+             * @description `staged`: complete in memory. `failed`: a later attempt may yet commit it. `damaged`: a resume passed it over.
+             * @enum {string}
+             */
+            state: "staged" | "failed" | "durable" | "damaged" | "deleting" | "deleted";
+            role: string;
+            attempt: number;
+            ranks: number;
+            /** Format: int64 */
+            bytes: number;
+            folder: string;
+            /** @description Empty for one in memory. */
+            path: string;
+            /** @description Those that have it on a disk of their own or in memory. None for shared storage. */
+            nodes: string[];
+            /** Format: date-time */
+            at: string;
+            /**
+             * Format: double
+             * @description The longest that it held up a rank.
+             */
+            blocked_seconds: number;
+            /**
+             * Format: double
+             * @description From `at` to its commit.
+             */
+            to_durable_seconds: number | null;
+            pinned: boolean;
+            error: string | null;
+        };
+        CheckpointPage: {
+            items: components["schemas"]["Checkpoint"][];
+            next_cursor?: string;
+        };
+        DeletionRequest: {
+            /** @description As in a job; the one that saved the checkpoint has lost its own at its end. */
+            base_env?: {
+                [key: string]: string;
+            };
         };
         LogLine: {
             /**
@@ -636,8 +823,9 @@ export interface components {
             /** Format: int64 */
             id: number;
             /**
-             * @description `job.submitted`, `job.cancelling`, `job.` and a job's state, `attempt.` and an
-             *     attempt's phase, `ranks.changed`, or `node.` and a node's state.
+             * @description `job.submitted`, `job.cancelling`, `job.saving`, `job.stopping`, `job.` and a job's state,
+             *     `attempt.` and an attempt's phase, `ranks.changed`, `node.` and a node's state,
+             *     or `checkpoint.` and `durable`, `failed`, `damaged` or `deleted`.
              * @example job.running
              */
             type: string;
@@ -863,6 +1051,178 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Job"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    saveJob: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The job, as it is now. */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Job"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    stopJob: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The job, as it is now. */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Job"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listCheckpoints: {
+        parameters: {
+            query?: {
+                step?: number;
+                /** @description Include those that have been deleted. */
+                deleted?: boolean;
+                limit?: components["parameters"]["Limit"];
+                /** @description The `next_cursor` of the page before. */
+                cursor?: components["parameters"]["Cursor"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One page of checkpoints. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CheckpointPage"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    getCheckpoint: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The checkpoint. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Checkpoint"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    deleteCheckpoint: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["DeletionRequest"];
+            };
+        };
+        responses: {
+            /** @description The job that deletes it. */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Job"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    pinCheckpoint: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The checkpoint. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Checkpoint"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    unpinCheckpoint: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The checkpoint. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Checkpoint"];
                 };
             };
             default: components["responses"]["Problem"];
@@ -1283,6 +1643,31 @@ export interface operations {
                 };
                 content: {
                     "application/octet-stream": string;
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    locatePath: {
+        parameters: {
+            query: {
+                job: components["schemas"]["Text"];
+                node: components["schemas"]["Text"];
+                path: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The nodes with the tickets for their files, as the agents' protocol defines it. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": Record<string, never>;
                 };
             };
             default: components["responses"]["Problem"];

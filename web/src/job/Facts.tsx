@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import type { Job, RoleSpec } from "../api/types";
-import { shellCommand } from "../format";
+import { capitalize, shellCommand } from "../format";
 import { Duration, Timestamp } from "../ui/time";
 
 export function Facts({ job }: { job: Job }) {
@@ -29,6 +29,16 @@ export function Facts({ job }: { job: Job }) {
               </li>
             ))}
           </ul>
+        </Fact>
+      )}
+      {job.latest_checkpoint && (
+        <Fact name="Checkpoint" wide>
+          Step {job.latest_checkpoint.step} at <span class="mono">{job.latest_checkpoint.path}</span>
+        </Fact>
+      )}
+      {job.checkpoint_error && (
+        <Fact name="Checkpoint error" wide>
+          {capitalize(job.checkpoint_error)}
         </Fact>
       )}
       {roles.map(([name, role]) => (

@@ -1,0 +1,74 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rankyard/rankyard/api/openapi"
+	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/store"
+)
+
+func (s *server) ListCheckpoints(ctx context.Context, request openapi.ListCheckpointsRequestObject) (openapi.ListCheckpointsResponseObject, error) {
+	params := request.Params
+	if _, err := s.Store.JobState(ctx, request.ID); err != nil {
+		return nil, missing(err, "id", "job", request.ID)
+	}
+	filter := store.CheckpointFilter{Job: request.ID, Step: params.Step, WithDeleted: valueOr(params.Deleted, false)}
+	if params.Cursor != nil {
+		// It holds the place itself, since the row of a save to memory does not last.
+		at, id, _ := strings.Cut(*params.Cursor, "_")
+		micros, err := strconv.ParseInt(at, 10, 64)
+		if err != nil || micros < 0 {
+			return nil, errBadCursor
+		}
+		filter.BeforeAt, filter.BeforeID = new(time.UnixMicro(micros)), id
+	}
+	items, next, err := page(params.Limit, func(limit int) ([]store.Checkpoint, error) {
+		filter.Limit = limit
+		return s.Store.Checkpoints(ctx, filter)
+	}, func(c store.Checkpoint) (openapi.Checkpoint, string) {
+		return renderCheckpoint(c), fmt.Sprint(c.At.UnixMicro(), "_", c.ID)
+	})
+	return openapi.ListCheckpoints200JSONResponse{Items: items, NextCursor: next}, err
+}
+
+func (s *server) GetCheckpoint(ctx context.Context, request openapi.GetCheckpointRequestObject) (openapi.GetCheckpointResponseObject, error) {
+	c, err := s.Store.Checkpoint(ctx, request.ID)
+	return openapi.GetCheckpoint200JSONResponse(renderCheckpoint(c)), missing(err, "id", "checkpoint", request.ID)
+}
+
+func (s *server) PinCheckpoint(ctx context.Context, request openapi.PinCheckpointRequestObject) (openapi.PinCheckpointResponseObject, error) {
+	c, err := s.Store.SetPinned(ctx, request.ID, true)
+	return openapi.PinCheckpoint200JSONResponse(renderCheckpoint(c)), missing(err, "id", "checkpoint", request.ID)
+}
+
+func (s *server) UnpinCheckpoint(ctx context.Context, request openapi.UnpinCheckpointRequestObject) (openapi.UnpinCheckpointResponseObject, error) {
+	c, err := s.Store.SetPinned(ctx, request.ID, false)
+	return openapi.UnpinCheckpoint200JSONResponse(renderCheckpoint(c)), missing(err, "id", "checkpoint", request.ID)
+}
+
+func (s *server) DeleteCheckpoint(ctx context.Context, request openapi.DeleteCheckpointRequestObject) (openapi.DeleteCheckpointResponseObject, error) {
+	c, err := s.Store.Checkpoint(ctx, request.ID)
+	if err != nil {
+		return nil, missing(err, "id", "checkpoint", request.ID)
+	}
+	saver, err := s.Store.Job(ctx, c.Job)
+	if err != nil {
+		return nil, err
+	}
+	spec := job.DeletionOf(c.Checkpoint, saver.Spec)
+	spec.BaseEnv = valueOr(request.Body, openapi.DeletionRequest{}).BaseEnv
+	if err := spec.Validate(); err != nil {
+		return nil, err
+	}
+	id, err := s.Store.DeleteCheckpoint(ctx, c.ID, store.Submission{Owner: exchangeOf(ctx).caller.Name, Storage: s.Storage, Spec: spec})
+	if err != nil {
+		return nil, missing(err, "id", "checkpoint", request.ID)
+	}
+	j, err := s.job(ctx, id)
+	return openapi.DeleteCheckpoint202JSONResponse(j), err
+}

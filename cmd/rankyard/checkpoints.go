@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rankyard/rankyard/api/client"
+	"github.com/rankyard/rankyard/internal/environ"
+)
+
+func (a *app) checkpointsCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "checkpoints",
+		Short: "List, pin, delete, verify and convert checkpoints",
+		Long:  "Work with checkpoints. CHECKPOINT is JOB@STEP, JOB@latest, or a checkpoint's id.",
+		Args:  cobra.NoArgs,
+	}
+	command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+	command.AddCommand(a.listCheckpointsCommand(), &cobra.Command{
+		Use:   "pin CHECKPOINT",
+		Short: "Keep a checkpoint from being deleted",
+		Args:  takes(1, 1),
+		RunE: a.withCheckpoint(func(ctx context.Context, c cluster, checkpoint client.Checkpoint) error {
+			return client.Discard(c.PinCheckpoint(ctx, checkpoint.ID))
+		}),
+	}, &cobra.Command{
+		Use:   "unpin CHECKPOINT",
+		Short: "Let a checkpoint be deleted again",
+		Args:  takes(1, 1),
+		RunE: a.withCheckpoint(func(ctx context.Context, c cluster, checkpoint client.Checkpoint) error {
+			return client.Discard(c.UnpinCheckpoint(ctx, checkpoint.ID))
+		}),
+	}, a.deleteCheckpointCommand())
+	return command
+}
+
+func (a *app) listCheckpointsCommand() *cobra.Command {
+	command := &cobra.Command{Use: "list JOB", Short: "List a job's checkpoints, newest first", Args: takes(1, 1)}
+	all := command.Flags().Bool("all", false, "include those that have been deleted")
+	asJSON := jsonFlag(command)
+	command.RunE = a.withJob(func(ctx context.Context, c cluster, j client.Job) error {
+		checkpoints, err := c.AllCheckpoints(ctx, j.ID, client.ListCheckpointsParams{Deleted: all})
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return a.JSON(checkpoints)
+		}
+		a.Checkpoints(checkpoints)
+		return nil
+	})
+	return command
+}
+
+func (a *app) deleteCheckpointCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "delete CHECKPOINT",
+		Short: "Delete a checkpoint from storage, and wait for that",
+		Args:  takes(1, 1),
+		RunE: a.withCluster(func(ctx context.Context, c cluster, args []string) error {
+			checkpoint, err := c.findCheckpoint(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if name, _, byJob := cutAtStep(args[0]); byJob {
+				if _, err := c.jobToEnd(ctx, name); err != nil {
+					return err
+				}
+			}
+			return a.deleteCheckpoint(ctx, c, checkpoint)
+		}),
+	}
+}
+
+func (a *app) deleteCheckpoint(ctx context.Context, c cluster, checkpoint client.Checkpoint) error {
+	var request client.DeletionRequest
+	if c.Local { // the job had the submitter's environment, with any credentials for storage
+		request.BaseEnv = environ.Parse(os.Environ())
+		maps.DeleteFunc(request.BaseEnv, func(key, value string) bool { return !utf8.ValidString(key + value) })
+	}
+	j, err := client.Decode[client.Job](c.DeleteCheckpoint(ctx, checkpoint.ID, request))
+	if err != nil {
+		return err
+	}
+	a.Notify(fmt.Sprintf("job %s is deleting the checkpoint of step %d at %s", j.ID, checkpoint.Step, checkpoint.Path))
+	return a.wait(ctx, c, j)
+}
+
+// withCheckpoint is withCluster for a command whose one argument is a checkpoint.
+func (a *app) withCheckpoint(run func(context.Context, cluster, client.Checkpoint) error) func(*cobra.Command, []string) error {
+	return a.withCluster(func(ctx context.Context, c cluster, args []string) error {
+		checkpoint, err := c.findCheckpoint(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return run(ctx, c, checkpoint)
+	})
+}
+
+// cutAtStep splits JOB@STEP or JOB@latest, for which the step is nil.
+func cutAtStep(reference string) (job string, step *int64, ok bool) {
+	at := strings.LastIndex(reference, "@")
+	if at < 1 {
+		return "", nil, false
+	}
+	job, suffix := reference[:at], reference[at+1:]
+	if number, err := strconv.ParseInt(suffix, 10, 64); err == nil {
+		return job, &number, true
+	}
+	return job, nil, suffix == "latest"
+}
+
+// findCheckpoint takes JOB@STEP, JOB@latest or a checkpoint's id.
+func (c cluster) findCheckpoint(ctx context.Context, reference string) (none client.Checkpoint, _ error) {
+	name, step, byJob := cutAtStep(reference)
+	if !byJob {
+		checkpoint, err := client.Decode[client.Checkpoint](c.GetCheckpoint(ctx, reference))
+		if client.StatusOf(err) == http.StatusNotFound {
+			err = fmt.Errorf("%w; give JOB@STEP, JOB@latest, or an id from: rankyard checkpoints list JOB", err)
+		}
+		return checkpoint, err
+	}
+	j, err := c.findJob(ctx, name)
+	switch {
+	case err != nil:
+		return none, err
+	case step != nil:
+		return c.checkpointAt(ctx, j.ID, *step)
+	case j.LatestCheckpoint == nil:
+		return none, fmt.Errorf("job %s has no durable checkpoint", j.ID)
+	default:
+		return *j.LatestCheckpoint, nil
+	}
+}
+
+// checkpointAt returns the newest checkpoint of a step that is in storage.
+func (c cluster) checkpointAt(ctx context.Context, jobID string, step int64) (none client.Checkpoint, _ error) {
+	checkpoints, err := c.AllCheckpoints(ctx, jobID, client.ListCheckpointsParams{Step: &step})
+	if err != nil {
+		return none, err
+	}
+	checkpoints = slices.DeleteFunc(checkpoints, func(c client.Checkpoint) bool {
+		return c.State == client.CheckpointStateStaged || c.State == client.CheckpointStateFailed
+	})
+	if len(checkpoints) == 0 {
+		return none, fmt.Errorf("job %s has no checkpoint of step %d in storage; see: rankyard checkpoints list %s", jobID, step, jobID)
+	}
+	if slices.ContainsFunc(checkpoints, func(c client.Checkpoint) bool { return c.Folder != checkpoints[0].Folder }) {
+		return none, fmt.Errorf("job %s has checkpoints of step %d in several folders, so give an id from: rankyard checkpoints list %s", jobID, step, jobID)
+	}
+	return checkpoints[0], nil
+}
