@@ -40,6 +40,7 @@ type agent struct {
 	instance string
 	facts    node.Facts
 	bundles  *bundleCache
+	files    *fileServer
 	// Raised by supervisors, for the connection to the server.
 	reportsChanged, logsGrew wake.Signal
 	running                  sync.WaitGroup
@@ -64,6 +65,8 @@ func Run(ctx context.Context, config Config) error {
 		reportsChanged: wake.New(), logsGrew: wake.New(),
 	}
 	a.bundles = &bundleCache{dir: a.dir, server: a.Server, token: a.Token}
+	a.files = newFileServer(a.dir, a.Log)
+	defer a.files.close()
 	if a.instance, err = instanceOf(dir); err != nil {
 		return err
 	}

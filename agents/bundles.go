@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 
@@ -26,9 +25,6 @@ type bundleCache struct {
 	server, token string
 	downloads     singleflight.Group
 }
-
-// The same way to the server as the websocket's.
-var withoutProxy = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
 func (c *bundleCache) has(digest string) bool {
 	_, err := os.Stat(c.dir.Bundle(digest))
@@ -49,21 +45,11 @@ func (c *bundleCache) fetch(ctx context.Context, digest string) <-chan singlefli
 }
 
 func (c *bundleCache) download(ctx context.Context, digest string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.server+"/agent/v1/bundles/"+digest, nil)
-	if err != nil {
-		return backoff.Permanent(err)
-	}
-	request.Header.Set("Authorization", "Bearer "+c.token)
-	response, err := withoutProxy.Do(request)
+	response, err := getFromServer(ctx, c.server+"/agent/v1/bundles/"+digest, c.token)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode >= http.StatusInternalServerError {
-		return errors.New(complaintIn(response))
-	} else if response.StatusCode != http.StatusOK {
-		return backoff.Permanent(errors.New(complaintIn(response)))
-	}
 	path := c.dir.Bundle(digest)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err

@@ -59,6 +59,10 @@ func (a *agent) connect(ctx context.Context, accepted func()) error {
 	conn := wire.NewConn[wire.FromServer, wire.FromAgent](socket, nil)
 	defer conn.Close()
 	hello := wire.Hello{Protocol: wire.AgentProtocol, Node: a.Name, Instance: a.instance, Facts: a.factsFor(socket.LocalAddr())}
+	hello.FilesKey = a.files.key
+	if hello.FilesAddress, err = a.files.serveOn(hello.Facts.Address); err != nil {
+		a.Log.Warn("jobs on other nodes will not reach this node's checkpoints", "error", err)
+	}
 	if err := conn.Send(wire.FromAgent{Hello: &hello}); err != nil {
 		return err
 	}

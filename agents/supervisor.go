@@ -33,11 +33,14 @@ type supervisor struct {
 	state   nodedir.Runner
 	log     *slog.Logger
 	changed wake.Signal
+	gone    chan struct{} // closed when run returns
 
 	// Only run's goroutine uses these.
 	runner      *runnerConn // nil while there is none
 	download    <-chan singleflight.Result
 	downloadErr error
+	locating    map[string]bool // the paths that the server is being asked about
+	located     chan wire.Whereabouts
 
 	mu          sync.Mutex // guards the rest; only run's goroutine writes reports
 	assignments []wire.Assignment
@@ -48,7 +51,8 @@ type supervisor struct {
 func newSupervisor(a *agent, jobID string) *supervisor {
 	return &supervisor{
 		agent: a, jobID: jobID, state: a.dir.Runner(jobID), log: a.Log.With("job", jobID),
-		changed: wake.New(), reports: map[int]job.Report{},
+		changed: wake.New(), gone: make(chan struct{}), reports: map[int]job.Report{},
+		locating: map[string]bool{}, located: make(chan wire.Whereabouts),
 	}
 }
 
@@ -78,6 +82,7 @@ func (s *supervisor) wantedReports() []wire.Report {
 }
 
 func (s *supervisor) run(ctx context.Context) {
+	defer close(s.gone)
 	s.attach(ctx)
 	for ctx.Err() == nil {
 		assignments, told := s.wanted()
@@ -99,9 +104,13 @@ func (s *supervisor) run(ctx context.Context) {
 		case <-s.changed:
 		case result := <-s.download:
 			s.download, s.downloadErr = nil, result.Err
+		case found := <-s.located:
+			if delete(s.locating, found.Path); s.runner != nil {
+				s.runner.send(wire.ToRunner{Whereabouts: &found})
+			}
 		case message, open := <-messages:
 			if open {
-				s.record(message.Reports)
+				s.hear(ctx, message)
 			} else {
 				s.attach(ctx)
 			}
@@ -123,7 +132,7 @@ func (s *supervisor) attach(ctx context.Context) {
 			wake.Sleep(ctx, time.Second)
 		} else if first, open := <-runner.messages; open {
 			s.runner = runner
-			s.record(first.Reports)
+			s.hear(ctx, first)
 			return
 		}
 	}
@@ -143,6 +152,11 @@ func (s *supervisor) bury(ctx context.Context) {
 			s.end(attempt, failure)
 		}
 	}
+}
+
+func (s *supervisor) hear(ctx context.Context, message wire.FromRunner) {
+	s.record(message.Reports)
+	s.locate(ctx, message.Locate)
 }
 
 func (s *supervisor) record(reports map[int]job.Report) {

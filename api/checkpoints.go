@@ -22,7 +22,7 @@ func (s *server) ListCheckpoints(ctx context.Context, request openapi.ListCheckp
 		// It holds the place itself, since the row of a save to memory does not last.
 		at, id, _ := strings.Cut(*params.Cursor, "_")
 		micros, err := strconv.ParseInt(at, 10, 64)
-		if err != nil || micros < 0 {
+		if err != nil || micros < 0 || time.UnixMicro(micros).Year() > 9999 {
 			return nil, errBadCursor
 		}
 		filter.BeforeAt, filter.BeforeID = new(time.UnixMicro(micros)), id

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -91,7 +92,7 @@ func serve(t *testing.T) fixture {
 		defer close(stopped)
 		defer close(token)
 		assert.NoError(t, server.Run(ctx, server.Config{
-			Listener: listener, DatabaseURL: f.databaseURL, NodeTimeout: time.Hour, Log: slog.New(slog.DiscardHandler),
+			Listener: listener, DatabaseURL: f.databaseURL, NodeTimeout: time.Hour, Storage: "/default", Log: slog.New(slog.DiscardHandler),
 			FirstToken: func(_, secret string) { token <- secret },
 		}))
 	}()
@@ -221,7 +222,8 @@ type agent struct {
 	t *testing.T
 }
 
-func (f fixture) connect(name string, protocol int) agent {
+func (f fixture) connect(protocol int) agent {
+	const name = "box"
 	header := http.Header{"Authorization": {"Bearer " + f.newToken(name, "agent")}}
 	socket, _, err := websocket.DefaultDialer.Dial("ws"+f.url[len("http"):]+"/agent/v1/connect", header)
 	require.NoError(f.t, err)
@@ -229,16 +231,20 @@ func (f fixture) connect(name string, protocol int) agent {
 	a := agent{wire.NewConn[wire.FromServer, wire.FromAgent](socket, nil), f.t}
 	f.t.Cleanup(a.Close)
 	facts := node.Facts{Slots: 2, GPUs: []node.GPU{{Index: "0"}, {Index: "1"}}}
-	require.NoError(f.t, a.Send(wire.FromAgent{Hello: &wire.Hello{Protocol: protocol, Node: name, Facts: facts}}))
+	require.NoError(f.t, a.Send(wire.FromAgent{Hello: &wire.Hello{Protocol: protocol, Node: name, Facts: facts, FilesAddress: name + ":9", FilesKey: []byte("key")}}))
 	return a
 }
 
 func (a agent) await(goal wire.Goal) wire.Key {
+	return a.awaitAssignment(func(assignment wire.Assignment) bool { return assignment.Goal == goal }).Key
+}
+
+func (a agent) awaitAssignment(wanted func(wire.Assignment) bool) wire.Assignment {
 	for {
 		message, err := a.Receive()
 		require.NoError(a.t, err)
-		if d := message.Desired; d != nil && len(d.Assignments) > 0 && d.Assignments[0].Goal == goal {
-			return d.Assignments[0].Key
+		if d := message.Desired; d != nil && slices.ContainsFunc(d.Assignments, wanted) {
+			return d.Assignments[slices.IndexFunc(d.Assignments, wanted)]
 		}
 	}
 }

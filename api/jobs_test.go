@@ -31,6 +31,7 @@ func TestProblemsNameTheField(t *testing.T) {
 		{400, "roles.r.nodes", "POST /api/v1/jobs", `{"roles": {"r": {"command": "x", "nodes": 0}}}`},
 		{400, "max_restart", "POST /api/v1/jobs", `{"max_restart": 1, ` + role + `}`},
 		{400, "priority", "POST /api/v1/jobs", `{"priority": "high", ` + role + `}`},
+		{400, "builtin", "POST /api/v1/jobs", `{"builtin": true, ` + role + `}`},
 		{400, "roles", "POST /api/v1/jobs", `{}`},
 		{400, "roles", "POST /api/v1/jobs", `null`},
 		{400, "bundle", "POST /api/v1/jobs", `{"bundle": "` + digest + `", ` + role + `}`},
@@ -51,6 +52,14 @@ func TestProblemsNameTheField(t *testing.T) {
 		{404, "id", "GET /api/v1/jobs/nothing/logs/stream", ""},
 		{400, "rank", "GET /api/v1/jobs/" + id + "/logs?rank=-1", ""},
 		{400, "cursor", "GET /api/v1/jobs/" + id + "/logs?cursor=x", ""},
+		{404, "id", "POST /api/v1/jobs/nothing/save", ""},
+		{404, "id", "POST /api/v1/jobs/nothing/stop", ""},
+		{404, "id", "GET /api/v1/jobs/nothing/checkpoints", ""},
+		{400, "cursor", "GET /api/v1/jobs/" + id + "/checkpoints?cursor=x", ""},
+		{400, "cursor", "GET /api/v1/jobs/" + id + "/checkpoints?cursor=9223372036854775807_x", ""},
+		{404, "id", "GET /api/v1/checkpoints/nothing", ""},
+		{404, "id", "DELETE /api/v1/checkpoints/nothing", ""},
+		{404, "id", "PUT /api/v1/checkpoints/nothing/pin", ""},
 		{404, "job", "GET /api/v1/events?job=nothing", ""},
 		{400, "kind", "POST /api/v1/tokens", `{"name": "a", "kind": "root"}`},
 		{400, "name", "POST /api/v1/tokens", `{"kind": "user"}`},
@@ -144,7 +153,7 @@ func TestEventsResumeFromTheLastID(t *testing.T) {
 
 func TestAJobFromSubmissionToFailure(t *testing.T) {
 	f := serve(t)
-	a := f.connect("box", wire.AgentProtocol)
+	a := f.connect(wire.AgentProtocol)
 	id := f.submit(`"base_env": {"PASSWORD": "hunter2"}, `).ID
 	key := a.await(wire.Prepare)
 	assert.NotContains(t, string(f.call("GET /api/v1/jobs/"+id, "").body), "hunter2")
@@ -203,7 +212,7 @@ func TestAJobFromSubmissionToFailure(t *testing.T) {
 }
 
 func TestAnAgentOfAnotherProtocolIsTold(t *testing.T) {
-	message, err := serve(t).connect("box", wire.AgentProtocol+1).Receive()
+	message, err := serve(t).connect(wire.AgentProtocol+1).Receive()
 	require.NoError(t, err)
 	assert.Contains(t, message.Refusal, "run the same release on both")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/rankyard/rankyard/internal/environ"
 	"github.com/rankyard/rankyard/internal/localcluster"
 	"github.com/rankyard/rankyard/internal/server"
+	"github.com/rankyard/rankyard/internal/storage"
 )
 
 func (a *app) serverCommand() *cobra.Command {
@@ -29,7 +30,9 @@ func (a *app) serverCommand() *cobra.Command {
 			return err
 		}
 		config := server.Config{DatabaseURL: cmp.Or(*databaseURL, os.Getenv(environ.DatabaseURL)), NodeTimeout: *nodeTimeout, Log: daemonLog()}
-		config.Storage = *defaultStorage
+		if config.Storage, err = canonicalStorage(*defaultStorage); err != nil {
+			return fmt.Errorf("--storage: %w", err)
+		}
 		if config.DatabaseURL == "" {
 			if config.Dir, err = stateDir(*dir, "server"); err != nil {
 				return err
@@ -53,6 +56,17 @@ func (a *app) serverCommand() *cobra.Command {
 		return server.Run(command.Context(), config)
 	}
 	return command
+}
+
+func canonicalStorage(text string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	location, err := storage.Parse(text)
+	if err == nil && location.IsRelative() {
+		err = fmt.Errorf("must be an absolute path or s3://BUCKET/KEY, not %q", text)
+	}
+	return location.String(), err
 }
 
 func nodeTimeoutFlag(command *cobra.Command) *time.Duration {

@@ -1,0 +1,118 @@
+//go:build linux
+
+package agents
+
+import (
+	"context"
+	"encoding/json"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rankyard/rankyard/agents/nodedir"
+	"github.com/rankyard/rankyard/agents/peer"
+	"github.com/rankyard/rankyard/agents/wire"
+	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/storage"
+	"github.com/rankyard/rankyard/internal/storage/remote"
+	"github.com/rankyard/rankyard/internal/wake"
+)
+
+var quiet = slog.New(slog.DiscardHandler)
+
+// standIn is the runner's end of a supervisor's connection.
+type standIn struct {
+	*supervisor
+	t    *testing.T
+	conn net.Conn
+	from *json.Decoder
+}
+
+// superviseStandIn starts a supervisor that finds a runner with these reports.
+func superviseStandIn(t *testing.T, server string, first wire.FromRunner) standIn {
+	a := &agent{
+		Config: Config{Server: server, Name: "box", Log: quiet}, dir: nodedir.Node(t.TempDir()),
+		reportsChanged: wake.New(), logsGrew: wake.New(),
+	}
+	s := newSupervisor(a, "job")
+	require.NoError(t, s.state.Create())
+	file, err := listen(s.state)
+	require.NoError(t, err)
+	defer file.Close()
+	listener, err := net.FileListener(file)
+	require.NoError(t, err)
+	defer listener.Close()
+	a.running.Go(func() { s.run(t.Context()) })
+	t.Cleanup(a.running.Wait)
+	conn, err := listener.Accept()
+	require.NoError(t, err)
+	context.AfterFunc(t.Context(), func() { _ = conn.Close() })
+	require.NoError(t, json.NewEncoder(conn).Encode(first))
+	return standIn{s, t, conn, json.NewDecoder(conn)}
+}
+
+func (r standIn) next() (message wire.ToRunner) {
+	require.NoError(r.t, r.from.Decode(&message))
+	return message
+}
+
+func TestTheNextAttemptIsPreparedWhileOneFlushesAndOrdersArePassedOn(t *testing.T) {
+	r := superviseStandIn(t, "", wire.FromRunner{Reports: map[int]job.Report{0: {Sequence: 3, Stage: job.StageFlushing}}})
+	flushing := wire.Assignment{Key: wire.Key{Job: "job"}, Goal: wire.Stop}
+	following := wire.Assignment{Key: wire.Key{Job: "job", Attempt: 1}, Goal: wire.Prepare}
+	r.assign([]wire.Assignment{flushing, following})
+	assert.Equal(t, wire.Stop, r.next().Assignment.Goal)
+	assert.Equal(t, wire.Prepare, r.next().Assignment.Goal)
+
+	following.Orders.Pinned = []string{"c1"}
+	r.assign([]wire.Assignment{flushing, following})
+	assert.Equal(t, following.Orders, r.next().Assignment.Orders)
+}
+
+func TestLocatingOutlastsTheServersAbsence(t *testing.T) {
+	var tries atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.RawQuery != "job=job&node=box&path=%2Fckpt":
+			http.Error(w, `{"detail": "no such thing"}`, http.StatusNotFound)
+		case tries.Add(1) < 3:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		default:
+			assert.NoError(t, json.NewEncoder(w).Encode(wire.Whereabouts{Keepers: []wire.Keeper{{Node: "other"}}}))
+		}
+	}))
+	defer server.Close()
+	r := superviseStandIn(t, server.URL, wire.FromRunner{Locate: []string{"/ckpt"}})
+	assert.Equal(t, &wire.Whereabouts{Path: "/ckpt", Keepers: []wire.Keeper{{Node: "other"}}}, r.next().Whereabouts)
+	require.NoError(t, json.NewEncoder(r.conn).Encode(wire.FromRunner{Locate: []string{"/else"}}))
+	assert.Equal(t, &wire.Whereabouts{Path: "/else", Error: "no such thing"}, r.next().Whereabouts)
+}
+
+func TestATicketOpensOneFolder(t *testing.T) {
+	dir := nodedir.Node(t.TempDir())
+	files := newFileServer(dir, quiet)
+	defer files.close()
+	address, err := files.serveOn("127.0.0.1")
+	require.NoError(t, err)
+	assert.Equal(t, address, files.listener.Addr().String(), "it listens on loopback only")
+	create := func(ticketFor, location string) error {
+		at, err := storage.Parse(location)
+		require.NoError(t, err)
+		client := peer.Client([]byte(wire.Ticket(files.key, ticketFor)), time.Minute)
+		return remote.Store(client, "http://"+address+"/files", at).Create(t.Context(), "file", nil)
+	}
+	require.NoError(t, create("nodes:ada", "nodes:ada"))
+	assert.FileExists(t, filepath.Join(dir.Storage(), "ada", "file"))
+	require.Error(t, create("nodes:ada", "nodes:bob"))
+	assert.NoDirExists(t, filepath.Join(dir.Storage(), "bob"))
+	assert.ErrorIs(t, create("s3://bucket", "s3://bucket"), fs.ErrInvalid)
+}

@@ -1,0 +1,69 @@
+//go:build linux
+
+package agents
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/rankyard/rankyard/agents/nodedir"
+	"github.com/rankyard/rankyard/agents/peer"
+	"github.com/rankyard/rankyard/agents/wire"
+	"github.com/rankyard/rankyard/internal/storage"
+	"github.com/rankyard/rankyard/internal/storage/remote"
+)
+
+// fileServer lets runners on other nodes reach checkpoints on this node's disks, also
+// when no runner is here. Each location wants its own ticket, which the server gives out.
+type fileServer struct {
+	key    []byte
+	server *http.Server
+
+	// Only the goroutine that connects to the server uses these.
+	listener net.Listener
+	host     string // that the listener is bound to; empty for all
+}
+
+func newFileServer(dir nodedir.Node, log *slog.Logger) *fileServer {
+	key := []byte(rand.Text())
+	ticketFor := func(r *http.Request) []byte { return []byte(wire.Ticket(key, r.URL.Query().Get("at"))) }
+	open := func(at storage.Location) (storage.Store, error) {
+		if at.IsS3() || at.IsRelative() {
+			return nil, fmt.Errorf("%w: %s is no folder on a node", fs.ErrInvalid, at)
+		}
+		return at.Open(storage.Environment{NodeStorage: dir.Storage()})
+	}
+	routes := http.NewServeMux()
+	routes.Handle("/files", peer.Guard(ticketFor, remote.Handler(open)))
+	return &fileServer{key: key, server: &http.Server{
+		Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}}
+}
+
+// serveOn returns where other nodes reach the files, given the address that the node advertises.
+func (f *fileServer) serveOn(advertised string) (address string, err error) {
+	host := ""
+	if net.ParseIP(advertised).IsLoopback() {
+		host = advertised
+	}
+	if f.listener == nil || f.host != host {
+		if f.listener != nil {
+			_ = f.listener.Close()
+		}
+		if f.listener, err = net.Listen("tcp", net.JoinHostPort(host, "0")); err != nil {
+			return "", err
+		}
+		f.host = host
+		go f.server.Serve(f.listener) //nolint:errcheck // it ends when the listener is closed
+	}
+	return net.JoinHostPort(advertised, strconv.Itoa(f.listener.Addr().(*net.TCPAddr).Port)), nil
+}
+
+func (f *fileServer) close() { _ = f.server.Close() }
