@@ -212,7 +212,7 @@ func TestAJobFromSubmissionToFailure(t *testing.T) {
 }
 
 func TestAnAgentOfAnotherProtocolIsTold(t *testing.T) {
-	message, err := serve(t).connect(wire.AgentProtocol+1).Receive()
+	message, err := serve(t).connect(wire.AgentProtocol + 1).Receive()
 	require.NoError(t, err)
 	assert.Contains(t, message.Refusal, "run the same release on both")
 }
