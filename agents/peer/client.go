@@ -178,7 +178,7 @@ func (b answerBody) Read(p []byte) (int, error) {
 		b.call.heard.Store(true)
 		return n, nil
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		err = b.call.explain(err)
 	}
 	b.call.end()

@@ -101,34 +101,28 @@ func createNew(name string) (*os.File, error) {
 func createWithFolders(name string) (*os.File, error) {
 	file, err := createNew(name)
 	for try := 0; try < 1000 && errors.Is(err, fs.ErrNotExist); try++ {
-		var made []string
-		if made, err = makeFolders(filepath.Dir(name)); err != nil {
-			continue
-		}
-		if file, err = createNew(name); err != nil {
-			continue
-		}
-		for _, folder := range made {
-			if err := syncFolder(filepath.Dir(folder)); err != nil {
-				_ = file.Close()
-				return nil, err
-			}
+		if err = makeFolders(filepath.Dir(name)); err == nil {
+			file, err = createNew(name)
 		}
 	}
 	return file, err
 }
 
-func makeFolders(dir string) (made []string, err error) {
-	err = os.Mkdir(dir, 0o777)
-	if parent := filepath.Dir(dir); errors.Is(err, fs.ErrNotExist) && parent != dir {
-		if made, err = makeFolders(parent); err == nil {
+// makeFolders is os.MkdirAll, but durable.
+func makeFolders(dir string) error {
+	parent := filepath.Dir(dir)
+	err := os.Mkdir(dir, 0o777)
+	if errors.Is(err, fs.ErrNotExist) && parent != dir {
+		if err = makeFolders(parent); err == nil {
 			err = os.Mkdir(dir, 0o777)
 		}
 	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, err
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
 	}
-	return append(made, dir), nil
+	return syncFolder(parent)
 }
 
 // syncFolder forgives a folder that has been deleted since, or that cannot be synced at all.

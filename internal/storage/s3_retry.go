@@ -24,7 +24,7 @@ const (
 	maxStalls = 2 // since each has taken long already
 )
 
-var firstPause = 200 * time.Millisecond // it doubles, so all add up to 3 s at most
+var firstPause = 200 * time.Millisecond // it doubles, so all add up to a few seconds
 
 // final is an error that is not the server's, and is neither retried nor explained.
 type final struct{ error }

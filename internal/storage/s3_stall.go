@@ -78,7 +78,7 @@ func (b receivedBody) Read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
 	if err == nil {
 		b.watch.timer.Reset(b.watch.limit)
-	} else if err != io.EOF {
+	} else if !errors.Is(err, io.EOF) {
 		err = b.watch.explain(err)
 	}
 	return n, err

@@ -41,15 +41,15 @@ type call struct {
 func (s *store) Put(ctx context.Context, name string, content storage.Content) error {
 	size := content.Size()
 	var loans []*transfer.Loan
-	lend := func() (io.ReadCloser, error) {
+	lend := func() io.ReadCloser {
 		loan := transfer.Lend(content.Section(0, size), size)
 		loans = append(loans, loan)
-		return io.NopCloser(loan), nil
+		return io.NopCloser(loan)
 	}
 	put := call{method: http.MethodPut, op: opPut, name: name, prepare: func(r *http.Request) {
 		if size > 0 {
-			r.Body, _ = lend()
-			r.ContentLength, r.GetBody = size, lend
+			r.Body, r.ContentLength = lend(), size
+			r.GetBody = func() (io.ReadCloser, error) { return lend(), nil }
 		}
 	}}
 	err := s.do(ctx, put)
