@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net"
 	"sync"
@@ -66,7 +67,7 @@ func (p *Plane) serve(socket *net.UnixConn) {
 func (c *connection) greet(in *bufio.Reader) error {
 	p := c.plane
 	_ = c.socket.SetReadDeadline(time.Now().Add(time.Minute))
-	kind, body, err := protocol.ReadFrame(in, nil)
+	kind, body, err := protocol.ReadFrame(io.LimitReader(in, protocol.InlineBytes), nil)
 	_ = c.socket.SetReadDeadline(time.Time{})
 	var hello protocol.Hello
 	if err != nil || kind != protocol.KindHello || json.Unmarshal(body, &hello) != nil {
@@ -101,15 +102,8 @@ func (c *connection) greet(in *bufio.Reader) error {
 }
 
 func (p *Plane) welcome(index int) protocol.Welcome {
-	ranks := p.config.Roster.Ranks
-	w := protocol.Welcome{Index: index, Role: ranks[index].Role, Rank: ranks[index].Rank, Attempt: p.config.Attempt, WindowBytes: windowBytes}
-	for i, rank := range ranks {
-		if rank.Rank == 0 {
-			w.Roles = append(w.Roles, protocol.Role{Name: rank.Role, First: i})
-		}
-		w.Roles[len(w.Roles)-1].Size++
-	}
-	return w
+	rank := p.config.Roster.Ranks[index]
+	return protocol.Welcome{Index: index, Role: rank.Role, Rank: rank.Rank, Attempt: p.config.Attempt, Roles: p.roles, WindowBytes: windowBytes}
 }
 
 func (c *connection) read(in *bufio.Reader) error {
@@ -153,6 +147,8 @@ func (c *connection) handle(kind protocol.Kind, body []byte) error {
 		return parsed(protocol.ParseWord, body, c.allocate)
 	case protocol.KindFree:
 		return parsed(protocol.ParseWord, body, func(id uint64) { p.regions.free(c.rank, id) })
+	case protocol.KindCheckpoint:
+		return parsed(fromJSON[protocol.CheckpointRequest], body, c.checkpoint)
 	case protocol.KindJoin:
 		return parsed(fromJSON[protocol.Join], body, c.join)
 	case protocol.KindLeave:

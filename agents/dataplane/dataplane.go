@@ -1,8 +1,8 @@
 //go:build linux
 
 // Package dataplane is a runner's service to the ranks of one attempt. It speaks the
-// rank protocol on a Unix socket, and passes what it is asked to the collectives and
-// the remote calls. It knows nothing of the server.
+// rank protocol on a Unix socket, and passes what it is asked to the collectives,
+// the remote calls and the checkpoints. It knows nothing of the server.
 package dataplane
 
 import (
@@ -10,9 +10,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/rankyard/rankyard/agents/checkpoint"
 	"github.com/rankyard/rankyard/agents/collective"
 	"github.com/rankyard/rankyard/agents/mesh"
 	"github.com/rankyard/rankyard/agents/roster"
@@ -26,10 +28,11 @@ const LinkTimeout = 30 * time.Second
 
 // Config describes a node's part of an attempt.
 type Config struct {
-	Roster   roster.Roster
-	Attempt  int
-	Secret   []byte
-	Listener net.Listener // for other nodes; nil if there are none
+	Roster      roster.Roster
+	Attempt     int
+	Secret      []byte
+	Listener    net.Listener // for other nodes; nil if there are none
+	Checkpoints *checkpoint.Attempt
 	// Metrics is given what ranks log, on any goroutine.
 	Metrics func(rank roster.Rank, metrics protocol.Metrics)
 }
@@ -42,6 +45,7 @@ type Plane struct {
 	router   *rpc.Router
 	listener *net.UnixListener
 	keys     map[string]int // to the local rank that each proves
+	roles    []protocol.Role
 	regions  regions
 	votes    votes
 	ctx      context.Context
@@ -67,6 +71,10 @@ func Start(config Config) (*Plane, error) {
 		if rank.Node == r.Self {
 			p.keys[rand.Text()] = index
 		}
+		if rank.Rank == 0 {
+			p.roles = append(p.roles, protocol.Role{Name: rank.Role, First: index})
+		}
+		p.roles[len(p.roles)-1].Size++
 	}
 	addresses := make([]string, len(r.Nodes))
 	for i, node := range r.Nodes {
@@ -110,6 +118,9 @@ func (p *Plane) accept() {
 func (p *Plane) Depart(rank int, how string, clean bool) {
 	p.engine.Depart(rank, how, clean)
 	p.regions.freeAll(rank)
+	if p.config.Checkpoints != nil {
+		p.config.Checkpoints.Depart(rank, how, clean)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.departed[rank] = true
@@ -131,4 +142,8 @@ func (p *Plane) Close() error {
 		p.regions.freeAll(rank)
 	}
 	return err
+}
+
+func (p *Plane) roleOf(index int) protocol.Role {
+	return p.roles[slices.IndexFunc(p.roles, func(role protocol.Role) bool { return index < role.First+role.Size })]
 }

@@ -22,6 +22,7 @@ type Rank struct {
 type Node struct {
 	Name    string
 	Address string // of its mesh
+	Vault   string // the address of its checkpoints, which outlasts the attempt
 }
 
 // Describe names a rank for people: "train/3 on box2".

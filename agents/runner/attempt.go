@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rankyard/rankyard/agents/checkpoint"
 	"github.com/rankyard/rankyard/agents/dataplane"
 	"github.com/rankyard/rankyard/agents/nodedir"
 	"github.com/rankyard/rankyard/agents/spool"
@@ -21,7 +22,7 @@ import (
 // How soon to look again for processes that were forked while the others were being killed.
 const killInterval = 50 * time.Millisecond
 
-// attempt is the node's part of one attempt, from preparing it until its last process is gone.
+// attempt is the node's part of one attempt, from preparing it until its last process is gone and its saves have ended.
 type attempt struct {
 	wire.Assignment
 	state              nodedir.Runner
@@ -29,10 +30,13 @@ type attempt struct {
 	programs           map[string]program // by role
 	interfaceVariables map[string]string
 	spool              *spool.Writer
-	held               []io.Closer // stores, ports and the spool, until the end
+	held               []io.Closer // stores and ports, until no process is left
 	sdkPath            string
 	meshListener       net.Listener
 	plane              *dataplane.Plane // once started
+	vault              *checkpoint.Vault
+	checkpoints        *checkpoint.Attempt // once started
+	news               *checkpointNews
 
 	ranks    []*rank // in the order of report.Ranks
 	report   job.Report
@@ -40,6 +44,9 @@ type attempt struct {
 	stopping bool
 	killing  bool
 	killDue  <-chan time.Time
+	// Once it is cancelled and may save.
+	stopDue   <-chan time.Time
+	graceEnds time.Time
 }
 
 // start starts the ranks, once.
@@ -110,7 +117,11 @@ func (a *attempt) stop() {
 		return
 	}
 	a.collectExits() // those that have ended did so of their own accord
-	a.stopping, a.killDue = true, time.After(time.Duration(a.Spec.Grace))
+	grace := time.Duration(a.Spec.Grace)
+	if !a.graceEnds.IsZero() {
+		grace = time.Until(a.graceEnds)
+	}
+	a.stopping, a.killDue = true, time.After(grace)
 	signalAll(syscall.SIGTERM, syscall.SIGCONT) // a stopped process cannot act on SIGTERM
 }
 
@@ -137,13 +148,26 @@ func (a *attempt) tick() {
 	}
 }
 
-// end completes the log before it reports the end, so that whoever sees the end can read all.
-func (a *attempt) end() {
+// vacate is for when no process is left. The next attempt need not wait for this one's saves.
+func (a *attempt) vacate() {
 	for _, r := range a.ranks {
 		r.close()
 	}
-	for _, resource := range slices.Backward(a.held) { // the spool last, since the data plane writes to it
+	for _, resource := range slices.Backward(a.held) {
 		_ = resource.Close()
+	}
+	if a.checkpoints == nil || !a.checkpoints.Used() {
+		a.end()
+		return
+	}
+	a.report.Stage, a.changed = job.StageFlushing, true
+	a.flush()
+}
+
+// end completes the log before it reports the end, so that whoever sees the end can read all.
+func (a *attempt) end() {
+	if a.spool != nil {
+		_ = a.spool.Close()
 	}
 	a.report.Stage, a.changed = job.StageEnded, true
 }

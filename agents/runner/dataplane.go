@@ -3,14 +3,10 @@
 package runner
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"os/signal"
 	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/rankyard/rankyard/agents/dataplane"
@@ -45,9 +41,12 @@ func (a *attempt) startDataPlane(mesh *wire.Mesh) (err error) {
 	if mesh == nil {
 		return errors.New("the server did not say where the other runners are")
 	}
-	r := roster.Roster{Ranks: make([]roster.Rank, a.firstIndex(""))} // no role has that name, so it counts all
+	var r roster.Roster
+	for _, world := range a.Worlds {
+		r.Ranks = append(r.Ranks, make([]roster.Rank, world.Size)...)
+	}
 	for number, node := range mesh.Nodes {
-		if r.Nodes = append(r.Nodes, roster.Node{Name: node.Name, Address: node.Address}); node.Name == a.Node {
+		if r.Nodes = append(r.Nodes, roster.Node{Name: node.Name, Address: node.Address, Vault: node.Vault}); node.Name == a.Node {
 			r.Self = number
 		}
 		for _, share := range node.Shares {
@@ -56,8 +55,11 @@ func (a *attempt) startDataPlane(mesh *wire.Mesh) (err error) {
 			}
 		}
 	}
+	if err := a.beginCheckpoints(r); err != nil {
+		return err
+	}
 	a.plane, err = dataplane.Start(dataplane.Config{
-		Roster: r, Attempt: a.Attempt, Secret: []byte(mesh.Secret), Listener: a.meshListener, Metrics: a.spoolMetrics,
+		Roster: r, Attempt: a.Attempt, Secret: []byte(mesh.Secret), Listener: a.meshListener, Checkpoints: a.checkpoints, Metrics: a.spoolMetrics,
 	})
 	if err == nil {
 		a.held = append(a.held, a.plane)
@@ -85,21 +87,4 @@ func departure(exit *job.Exit) string {
 	default:
 		return fmt.Sprintf("has exited with code %d", exit.Code)
 	}
-}
-
-// Solo serves one rank that belongs to no job, so that a script can be run plainly.
-// It prints the rank's variables as a line of JSON, and returns when parent ends.
-func Solo(parent io.Reader, variables io.Writer) error {
-	signal.Ignore(syscall.SIGINT) // Ctrl-C is for the script, which may be in a debugger
-	plane, err := dataplane.Start(dataplane.Config{
-		Roster:  roster.Roster{Ranks: []roster.Rank{{Role: "default"}}, Nodes: []roster.Node{{Name: "this machine"}}},
-		Metrics: func(roster.Rank, protocol.Metrics) {},
-	})
-	if err != nil {
-		return err
-	}
-	if err = json.NewEncoder(variables).Encode(plane.Environment(0)); err == nil {
-		_, err = io.Copy(io.Discard, parent)
-	}
-	return errors.Join(err, plane.Close())
 }

@@ -26,8 +26,15 @@ type link struct {
 	messages chan wire.ToRunner
 	news     wake.Signal
 
-	mu      sync.Mutex // guards reports
-	reports map[int]job.Report
+	mu        sync.Mutex // guards the rest
+	reports   map[int]job.Report
+	questions []*question
+}
+
+// question is a path that the server is being asked about.
+type question struct {
+	path   string
+	answer chan wire.Whereabouts
 }
 
 func serveAgents(listener *net.UnixListener) *link {
@@ -81,6 +88,31 @@ func (l *link) acknowledge(attempt int) {
 	}
 }
 
+func (l *link) locate(ctx context.Context, path string) (wire.Whereabouts, error) {
+	asked := &question{path, make(chan wire.Whereabouts, 1)}
+	l.mu.Lock()
+	l.questions = append(l.questions, asked)
+	l.mu.Unlock()
+	l.news.Raise()
+	select {
+	case answer := <-asked.answer:
+		return answer, nil
+	case <-ctx.Done():
+		return wire.Whereabouts{}, context.Cause(ctx) // the answer, when it comes, removes the question
+	}
+}
+
+func (l *link) answer(whereabouts wire.Whereabouts) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.questions = slices.DeleteFunc(l.questions, func(q *question) bool {
+		if q.path == whereabouts.Path {
+			q.answer <- whereabouts
+		}
+		return q.path == whereabouts.Path
+	})
+}
+
 func (l *link) serve(conn *net.UnixConn) {
 	ctx, hangUp := context.WithCancel(context.Background())
 	var sender sync.WaitGroup
@@ -94,6 +126,9 @@ func (l *link) serve(conn *net.UnixConn) {
 		if message.Assignment != nil {
 			l.acknowledge(message.Assignment.Attempt)
 		}
+		if message.Whereabouts != nil {
+			l.answer(*message.Whereabouts)
+		}
 		l.messages <- message
 	}
 	hangUp()
@@ -103,17 +138,25 @@ func (l *link) serve(conn *net.UnixConn) {
 
 func (l *link) send(ctx context.Context, conn *net.UnixConn) {
 	encoder, sent := json.NewEncoder(conn), map[int]int64{}
+	var asked []*question
 	for {
 		l.mu.Lock()
-		unsent := maps.Clone(l.reports)
+		unsent, questions := maps.Clone(l.reports), slices.Clone(l.questions)
 		l.mu.Unlock()
+		var paths []string
+		for _, q := range questions {
+			if !slices.Contains(asked, q) {
+				paths = append(paths, q.path)
+			}
+		}
+		asked = questions
 		for attempt, report := range unsent {
 			if sequence, ever := sent[attempt]; ever && sequence == report.Sequence {
 				delete(unsent, attempt)
 			}
 			sent[attempt] = report.Sequence
 		}
-		if encoder.Encode(wire.FromRunner{Protocol: wire.RunnerProtocol, Reports: unsent}) != nil {
+		if encoder.Encode(wire.FromRunner{Protocol: wire.RunnerProtocol, Reports: unsent, Locate: paths}) != nil {
 			return
 		}
 		select {

@@ -36,14 +36,13 @@ func (r *runner) ready(a *attempt) (err error) {
 	if a.spool, err = spool.Create(r.state.Spool(a.Attempt), r.link.news.Raise); err != nil {
 		return err
 	}
-	a.held = append(a.held, a.spool)
 	if a.folder, err = r.jobFolder(a.Assignment); err != nil {
 		return err
 	}
 	if a.sdkPath, err = python.Install(r.node.SDKs()); err != nil {
 		return fmt.Errorf("unpacking the Python SDK: %w", err)
 	}
-	if err := a.listenForPeers(); err != nil {
+	if err := errors.Join(a.listenForPeers(), r.openVault(a)); err != nil {
 		return fmt.Errorf("opening a port for other nodes: %w", err)
 	}
 	a.interfaceVariables = interfaceVariables(a.Address)
@@ -51,6 +50,9 @@ func (r *runner) ready(a *attempt) (err error) {
 	for _, share := range a.Shares {
 		if a.programs[share.Role], err = resolve(a.Spec, a.Spec.Roles.Named(share.Role), a.folder); err != nil {
 			return err
+		}
+		if a.Spec.Builtin {
+			a.programs[share.Role].env["RANKYARD_NODE_STORAGE"] = r.node.Storage()
 		}
 		if err := checkReach(a.Address, a.Worlds[share.Role].MasterAddr); err != nil {
 			return err

@@ -37,6 +37,10 @@ func resolve(spec job.Spec, role job.Role, folder string) (program, error) {
 	maps.Copy(p.env, role.Env)
 	p.env["PATH"] = cmp.Or(p.env["PATH"], "/usr/local/bin:/usr/bin:/bin")
 
+	if spec.Builtin {
+		p.path = "/proc/self/exe" // this very build, even if the file has been replaced
+		return p, nil
+	}
 	python, err := findPython(spec.Python, p.env["PATH"], folder)
 	if err != nil && slices.ContainsFunc(p.args, namesPython.MatchString) {
 		return p, err

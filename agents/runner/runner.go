@@ -12,27 +12,35 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankyard/rankyard/agents/checkpoint"
 	"github.com/rankyard/rankyard/agents/nodedir"
 	"github.com/rankyard/rankyard/agents/runner/ranklog"
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/wake"
 )
 
 // runner's fields belong to the goroutine in loop.
 type runner struct {
-	node    nodedir.Node
-	state   nodedir.Runner
-	log     *slog.Logger
-	link    *link
-	faults  chan fault
-	current *attempt         // the latest, also after it has ended
-	next    *wire.Assignment // a later attempt, until the current one has ended
-	leaving bool             // exit once no process is left
+	node     nodedir.Node
+	state    nodedir.Runner
+	log      *slog.Logger
+	link     *link
+	faults   chan fault
+	current  *attempt         // the latest, also after it has ended
+	next     *wire.Assignment // a later attempt, until the current one has ended
+	flushing []*attempt       // earlier ones, until their saves have ended
+	leaving  bool             // exit once no process is left, and all saves have ended
+
+	vault              *checkpoint.Vault
+	vaultAddress       string
+	checkpointsChanged wake.Signal
 }
 
 // fault is a failure that another goroutine noticed.
@@ -44,7 +52,7 @@ type fault struct {
 // Run serves one job on one node, until the agent releases it. It takes over the
 // whole process: its signals, and the reaping of its children.
 func Run(node nodedir.Node, jobID string, agents *net.UnixListener, log *slog.Logger) error {
-	r := &runner{node: node, state: node.Runner(jobID), log: log, faults: make(chan fault, 1)}
+	r := &runner{node: node, state: node.Runner(jobID), log: log, faults: make(chan fault, 1), checkpointsChanged: wake.New()}
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("becoming a subreaper: %w", err)
 	}
@@ -56,7 +64,9 @@ func Run(node nodedir.Node, jobID string, agents *net.UnixListener, log *slog.Lo
 		log.Warn("cannot mark the job's processes, so they would outlive a killed runner", "error", err)
 	}
 	r.link = serveAgents(agents)
-	r.loop()
+	if r.loop(); r.vault != nil {
+		return r.vault.Close()
+	}
 	return nil
 }
 
@@ -66,16 +76,19 @@ func (r *runner) loop() {
 	// Catching these also keeps ranks from inheriting an agent's nohup.
 	signal.Notify(termination, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	ticks := time.Tick(ranklog.TickInterval)
-	for !r.leaving || r.busy() {
-		var kill <-chan time.Time
+	for !r.leaving || r.busy() || len(r.flushing) > 0 {
+		var stop, kill <-chan time.Time
 		if r.busy() {
-			kill = r.current.killDue
+			stop, kill = r.current.stopDue, r.current.killDue
 		}
 		select {
 		case message := <-r.link.messages:
 			r.obey(message)
 		case <-children:
 			r.withAttempt((*attempt).reap)
+		case <-r.checkpointsChanged:
+		case <-stop:
+			r.current.stop()
 		case <-kill:
 			r.current.kill()
 		case <-ticks:
@@ -96,7 +109,7 @@ func (r *runner) loop() {
 	}
 }
 
-func (r *runner) busy() bool { return r.current != nil && r.current.report.Stage != job.StageEnded }
+func (r *runner) busy() bool { return r.current != nil && !r.current.report.Stage.Vacated() }
 
 func (r *runner) withAttempt(act func(*attempt)) {
 	if r.busy() {
@@ -113,6 +126,9 @@ func (r *runner) obey(message wire.ToRunner) {
 	if assignment == nil || r.leaving {
 		return
 	}
+	for _, a := range r.flushing {
+		a.obeyOrders(wire.Orders{Pinned: assignment.Orders.Pinned}) // their saves may yet replace older ones
+	}
 	switch {
 	case r.current == nil || assignment.Attempt > r.current.Attempt:
 		r.next = assignment
@@ -120,22 +136,33 @@ func (r *runner) obey(message wire.ToRunner) {
 	case assignment.Attempt < r.current.Attempt || !r.busy():
 	case assignment.Goal == wire.Run:
 		r.current.start(*assignment)
+		r.current.obeyOrders(assignment.Orders)
 	case assignment.Goal == wire.Stop:
+		r.current.obeyOrders(assignment.Orders)
 		r.current.stop()
 	case assignment.Goal == wire.Kill:
 		r.current.kill()
 	}
 }
 
-// publish ends the attempt if nothing is left of it, and passes on a changed report.
+// publish vacates the attempt if no process is left of it, and passes on the reports that have changed.
 func (r *runner) publish() {
-	a := r.current
-	if a == nil {
-		return
+	if a := r.current; r.busy() && a.stopping && !hasChildren() {
+		if a.vacate(); a.report.Stage == job.StageFlushing {
+			r.flushing = append(r.flushing, a)
+		}
 	}
-	if r.busy() && a.stopping && !hasChildren() {
-		a.end()
+	r.flushing = slices.DeleteFunc(r.flushing, func(a *attempt) bool {
+		r.publishReport(a)
+		return a.report.Stage == job.StageEnded
+	})
+	if r.current != nil {
+		r.publishReport(r.current)
 	}
+}
+
+func (r *runner) publishReport(a *attempt) {
+	a.takeNews()
 	if !a.changed {
 		return
 	}

@@ -1,4 +1,4 @@
-"""Rankyard's SDK: collectives, remote calls and metrics for a job's ranks.
+"""Rankyard's SDK: checkpoints, collectives, remote calls and metrics for a job's ranks.
 
 Importing it does nothing. The first call finds the rank's runner or, outside a job,
 starts a private one with a single rank.
@@ -7,12 +7,16 @@ starts a private one with a single rank.
 from . import rpc
 from ._arrays import empty
 from ._background import Handle
+from ._checkpoints import Checkpoint, Checkpoints
 from ._errors import Corrupt, Error, Mismatch, PeerLost, Timeout
 from ._group import Flag, Group, everyone, group
+from ._leaves import Sharded
 from ._metrics import log
 from ._session import attempt, rank, role, world_size
 
 __all__ = [
+    "Checkpoint",
+    "Checkpoints",
     "Corrupt",
     "Error",
     "Flag",
@@ -20,6 +24,7 @@ __all__ = [
     "Handle",
     "Mismatch",
     "PeerLost",
+    "Sharded",
     "Timeout",
     "attempt",
     "empty",

@@ -31,7 +31,7 @@ class View:
 
     def __init__(self, array: Any, written: bool = False) -> None:
         self.array, self.as_of = array, _background.progress
-        self.plain = _plain_tensor(array) if _is_tensor(array) else _plain_array(array, written)
+        self.plain = _plain_tensor(array) if is_tensor(array) else _plain_array(array, written)
         dtype = array.dtype
         self.type = _type_names.get(dtype) or _type_names.setdefault(dtype, _name_of(dtype))
         self.item_bytes: int = max(dtype.itemsize, 1)
@@ -49,7 +49,7 @@ class View:
         """Returns its size, and its region and offset if it is in shared memory."""
         size = len(self.bytes)
         if size > _wire.INLINE_BYTES and _regions:
-            address = self.plain.data_ptr() if _is_tensor(self.plain) else self.plain.__array_interface__["data"][0]
+            address = self.plain.data_ptr() if is_tensor(self.plain) else self.plain.__array_interface__["data"][0]
             for addresses, region in list(_regions.items()):
                 if address in addresses:
                     return size, region, address - addresses.start
@@ -59,7 +59,7 @@ class View:
         """Makes a copy again if a call in the background may have written to the array since."""
         if self.plain is self.array or self.as_of is _background.progress:
             pass
-        elif _is_tensor(self.array):
+        elif is_tensor(self.array):
             self.plain.copy_(self.array.detach())
         else:
             self.plain[...] = self.array
@@ -67,7 +67,7 @@ class View:
     def write_back(self) -> Any:
         if self.plain is self.array:
             pass
-        elif _is_tensor(self.array):
+        elif is_tensor(self.array):
             self.array.detach().copy_(self.plain)
         else:
             self.array[...] = self.plain
@@ -75,16 +75,16 @@ class View:
 
     def new(self, shape: Sequence[int]) -> View:
         """Returns an uninitialised array of the same kind and type, in host memory."""
-        if _is_tensor(self.plain):
+        if is_tensor(self.plain):
             return View(self.plain.new_empty(shape))
         return View(sys.modules["numpy"].empty(shape, self.plain.dtype))
 
     def like(self, original: View) -> Any:
         """Returns the array, on the original's device."""
-        return self.array.to(original.array.device) if _is_tensor(self.array) else self.array
+        return self.array.to(original.array.device) if is_tensor(self.array) else self.array
 
 
-def _is_tensor(value: Any) -> bool:
+def is_tensor(value: Any) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
 
@@ -120,7 +120,7 @@ def _plain_tensor(tensor: Any) -> Any:
 def _bytes_of(plain: Any) -> memoryview:
     if not plain.nbytes:
         return _wire.NOTHING
-    if _is_tensor(plain):
+    if is_tensor(plain):
         memory: Any = (ctypes.c_char * plain.nbytes).from_address(plain.data_ptr())
         memory.owner = plain  # the bytes may outlive everything else that refers to the tensor
         return memoryview(memory).cast("B")
@@ -142,13 +142,7 @@ def empty(shape: int | Sequence[int], dtype: npt.DTypeLike = "float64") -> npt.N
     if resolved.hasobject or any(length < 0 for length in dimensions):
         raise Error(f"there can be no shared array of shape {dimensions} and type {resolved}")
     size = max(math.prod(dimensions) * resolved.itemsize, 1)
-    connection = _session.borrow()
-    try:
-        body, descriptor = connection.request_memory(_wire.frame(_wire.ALLOCATE, _wire.WORD.pack(size)))
-    except BaseException:
-        connection.close()
-        raise
-    _session.give_back(connection)
+    body, descriptor = _session.request_memory(_wire.frame(_wire.ALLOCATE, _wire.WORD.pack(size)))
     memory = _wire.map_memory(descriptor, size)
     array: npt.NDArray[Any] = numpy.ndarray(dimensions, resolved, buffer=memory)
     start = array.__array_interface__["data"][0]

@@ -97,6 +97,37 @@ def request(data: bytes, source: memoryview = NOTHING, target: memoryview = NOTH
         give_back(connection)
 
 
+def ask(data: bytes, arrays: Any = None) -> Any:
+    """Makes a request whose result is JSON. The runner may read and write slices of arrays."""
+    connection = borrow()
+    try:
+        kind, body = connection.request(data, arrays or NOTHING, arrays or NOTHING)
+        answer = body.tobytes()
+    except BaseException:
+        connection.close()
+        raise
+    give_back(connection)
+    if kind == _wire.FAILURE:
+        raise _wire.failure(answer)
+    return json.loads(answer)
+
+
+def request_memory(data: bytes) -> tuple[bytes, int]:
+    """Makes a request whose result comes with a descriptor."""
+    connection = borrow()
+    try:
+        answer = connection.request_memory(data)
+    except BaseException:
+        connection.close()
+        raise
+    give_back(connection)
+    return answer
+
+
+def is_solo() -> bool:
+    return _solo_runner is not None
+
+
 def welcome() -> dict[str, Any]:
     if not _welcome:
         give_back(connect())

@@ -12,20 +12,22 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ._errors import Error, Mismatch, PeerLost, Timeout
+from ._errors import Corrupt, Error, Mismatch, PeerLost, Timeout
 
 VERSION = 1
 INLINE_BYTES = 64 << 10
 DEFAULT_TIMEOUT = 1800.0
 
-HELLO, OPEN_GROUP, COLLECTIVE, COPIED, ALLOCATE, FREE, VOTE, METRICS, JOIN, LEAVE, FRAGMENT = range(1, 12)
+HELLO, OPEN_GROUP, COLLECTIVE, COPIED, ALLOCATE, FREE, VOTE, METRICS, JOIN, LEAVE, FRAGMENT, CHECKPOINT = range(1, 13)
+MORE = 127
 RESULT, FAILURE, COPY_IN, COPY_OUT = range(128, 132)
 
 HEADER = struct.Struct("<IB")
 WORD = struct.Struct("<Q")
 _COPY = struct.Struct("<QQQ")
 _COPIED = HEADER.pack(0, COPIED)
-_CAUSES = (Error, Timeout, Mismatch, PeerLost)
+CAUSES = (Error, Timeout, Mismatch, PeerLost, Corrupt)
+_MAX_BODY = 1 << 20
 _READ_BYTES = 128 << 10
 _WITHOUT_WAITING = int(socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
 _LINGER_SECONDS = 200e-6
@@ -37,11 +39,13 @@ def frame(kind: int, body: bytes) -> bytes:
 
 
 def json_frame(kind: int, **fields: Any) -> bytes:
-    return frame(kind, json.dumps(fields).encode())
+    body = json.dumps(fields).encode()
+    *first, last = (body[start : start + _MAX_BODY] for start in range(0, len(body), _MAX_BODY))
+    return b"".join([*(frame(MORE, part) for part in first), frame(kind, last)])
 
 
 def failure(body: bytes | memoryview) -> Error:
-    return _CAUSES[body[0]](str(body[1:], "utf-8", "replace"))
+    return CAUSES[body[0]](str(body[1:], "utf-8", "replace"))
 
 
 def seconds(timeout: float | None) -> float:
@@ -50,6 +54,11 @@ def seconds(timeout: float | None) -> float:
     if not timeout >= 0:
         raise Error(f"a time-out is a number of seconds, not {timeout!r}")
     return timeout
+
+
+def json_seconds(timeout: float | None) -> float:
+    """JSON has no infinity."""
+    return min(float(seconds(timeout)), 1e9)
 
 
 def linger(poll: Callable[[int], list[tuple[int, int]]]) -> list[tuple[int, int]]:
@@ -152,15 +161,17 @@ class Connection:
         self._end += received
         return self._end == len(self._buffer)
 
-    def request(
-        self, data: bytes, source: memoryview = NOTHING, target: memoryview = NOTHING
-    ) -> tuple[int, memoryview]:
-        """Sends a request, copies as the runner directs, and returns its answer."""
+    def request(self, data: bytes, source: Any = NOTHING, target: Any = NOTHING) -> tuple[int, memoryview]:
+        """Sends a request, copies slices of source and target as the runner directs, and returns its answer."""
         self.send(data)
+        start = b""
         while True:
             kind, body = self.read()
+            if kind == MORE:
+                start += body
+                continue
             if kind < COPY_IN:
-                return kind, body
+                return kind, memoryview(start + body) if start else body
             at, slot, size = _COPY.unpack(body)
             if kind == COPY_IN:
                 self._window[slot : slot + size] = source[at : at + size]

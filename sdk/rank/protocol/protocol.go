@@ -30,6 +30,8 @@ const (
 	InlineBytes = 64 << 10
 	// MaxBody bounds a frame.
 	MaxBody = 1 << 20
+	// MaxLongBody bounds a body that comes in several.
+	MaxLongBody = 1 << 30
 	// HeaderBytes precede each body: its length in 32 bits, and its Kind in 8.
 	HeaderBytes = 5
 )
@@ -50,7 +52,11 @@ const (
 	KindJoin       Kind = 9  // JSON Join; the result is a JSON array of Worker; Fragments flow from then on
 	KindLeave      Kind = 10 // a time-out as a float64; the result is empty
 	KindFragment   Kind = 11 // Fragment, in either direction; as a first request, it makes a connection that only calls
+	KindCheckpoint Kind = 12 // JSON CheckpointRequest; the result is JSON
 )
+
+// KindMore, in either direction, carries the start of the next frame's body, which is too long for one.
+const KindMore Kind = 127
 
 // From the runner.
 const (
@@ -63,19 +69,24 @@ const (
 // ErrMalformed is wrapped by every error about a frame's content.
 var ErrMalformed = errors.New("a malformed frame")
 
-// ReadFrame reads one frame, into buffer if that is large enough.
+// ReadFrame reads one frame, with any KindMore before it, into buffer if that is large enough.
 func ReadFrame(r io.Reader, buffer []byte) (Kind, []byte, error) {
-	header := slices.Grow(buffer[:0], HeaderBytes)[:HeaderBytes]
-	if _, err := io.ReadFull(r, header); err != nil {
-		return 0, nil, err
+	for body := buffer[:0]; ; {
+		held := len(body)
+		body = slices.Grow(body, HeaderBytes)
+		header := body[held:][:HeaderBytes]
+		if _, err := io.ReadFull(r, header); err != nil {
+			return 0, nil, err
+		}
+		length, kind := int(binary.LittleEndian.Uint32(header)), Kind(header[4])
+		if length > MaxBody || held+length > MaxLongBody {
+			return 0, nil, fmt.Errorf("%w of %d bytes", ErrMalformed, held+length)
+		}
+		body = slices.Grow(body, length)[:held+length]
+		if _, err := io.ReadFull(r, body[held:]); err != nil || kind != KindMore {
+			return kind, body, err
+		}
 	}
-	length, kind := binary.LittleEndian.Uint32(header), Kind(header[4])
-	if length > MaxBody {
-		return 0, nil, fmt.Errorf("%w of %d bytes", ErrMalformed, length)
-	}
-	body := slices.Grow(header[:0], int(length))[:length]
-	_, err := io.ReadFull(r, body)
-	return kind, body, err
 }
 
 // AppendFrame appends a frame whose body is the parts, joined.
@@ -83,6 +94,13 @@ func AppendFrame(to []byte, kind Kind, parts ...[]byte) []byte {
 	length := 0
 	for _, part := range parts {
 		length += len(part)
+	}
+	if length > MaxBody {
+		body := slices.Concat(parts...)
+		for ; len(body) > MaxBody; body = body[MaxBody:] {
+			to = AppendFrame(to, KindMore, body[:MaxBody])
+		}
+		return AppendFrame(to, kind, body)
 	}
 	to = append(binary.LittleEndian.AppendUint32(slices.Grow(to, HeaderBytes+length), uint32(length)), byte(kind))
 	for _, part := range parts {
@@ -100,12 +118,13 @@ const (
 	Timeout               // someone did not arrive
 	Mismatch              // ranks disagree about the call
 	PeerLost              // a rank that the call needs is gone
+	Corrupt               // stored data is damaged
 )
 
 // Error is a failure that is meant for the rank.
 type Error struct {
-	Cause   Cause
-	Message string
+	Cause   Cause  `json:"cause"`
+	Message string `json:"message"`
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -1,0 +1,144 @@
+//go:build linux
+
+package checkpoint
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/rankyard/rankyard/agents/roster"
+	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/storage"
+	"github.com/rankyard/rankyard/sdk/rank/protocol"
+)
+
+// Reporter is told what becomes of an attempt's checkpoints, on any goroutine.
+type Reporter interface {
+	// Notice is for the job's log.
+	Notice(role, text string)
+	Record(job.Checkpoint)
+	Claimed(job.Folder)
+	// Saving says that the role's ranks have a manager that can save.
+	Saving(role string)
+	// Halted says that the ranks have saved in order to stop.
+	Halted()
+}
+
+// AttemptConfig describes an attempt.
+type AttemptConfig struct {
+	Number   int
+	Roster   roster.Roster
+	Reporter Reporter
+	// Default holds a folder for each role that names none.
+	Default storage.Location
+	// A shipped job runs in a copy of its folder, and paths within that lie in Durable instead.
+	Copy    string
+	Durable storage.Location
+	// OthersKeepFolders says that it is worth asking the server where a folder is.
+	OthersKeepFolders bool
+}
+
+// Orders are what users want of an attempt.
+type Orders struct {
+	Saves  int // how often they have asked for one
+	Stop   bool
+	Pinned []string
+}
+
+// Attempt serves the ranks of one attempt on one node.
+type Attempt struct {
+	AttemptConfig
+	vault *Vault
+
+	guard    // of the rest
+	orders   Orders
+	desks    map[*folder]*desk
+	managers []*manager
+	departed map[int]*protocol.Error // by index in the roster
+}
+
+// Begin starts to serve an attempt. The processes of any earlier one must be gone.
+func (v *Vault) Begin(config AttemptConfig) *Attempt {
+	return &Attempt{AttemptConfig: config, vault: v, desks: map[*folder]*desk{}, departed: map[int]*protocol.Error{}}
+}
+
+// Order replaces the orders.
+func (a *Attempt) Order(orders Orders) { a.change(func() { a.orders = orders }) }
+
+func (a *Attempt) currentOrders() Orders {
+	a.Lock()
+	defer a.Unlock()
+	return a.orders
+}
+
+// Depart fails the saves that a local rank has yet to stage; how completes "rank 1 …".
+func (a *Attempt) Depart(index int, how string, clean bool) {
+	absence := protocol.Errorf(protocol.PeerLost, "%s %s", a.Roster.Describe(index), how)
+	if clean {
+		absence = protocol.Errorf(protocol.Mismatch, "%s %s without saving it; all ranks must make the same calls", a.Roster.Describe(index), how)
+	}
+	a.change(func() { a.departed[index] = absence })
+	for _, d := range a.allDesks() {
+		d.folder.change(func() {})
+	}
+}
+
+func (a *Attempt) absence(index int) *protocol.Error {
+	a.Lock()
+	defer a.Unlock()
+	return a.departed[index]
+}
+
+func (a *Attempt) allDesks() []*desk {
+	a.Lock()
+	defer a.Unlock()
+	return slices.Collect(maps.Values(a.desks))
+}
+
+// Used reports whether Flush has anything to do.
+func (a *Attempt) Used() bool { return len(a.allDesks()) > 0 }
+
+// Flush is for when the attempt's processes are gone. It returns when its saves have reached
+// storage or failed to, with an error if a job that ends here has not succeeded. If the ranks
+// were done, their folders are let go; otherwise they are kept for the next attempt.
+func (a *Attempt) Flush(done bool) error {
+	desks := a.allDesks()
+	return cmp.Or(atOnce(len(desks), func(i int) error { return desks[i].flush(a.vault.ctx, done) })...)
+}
+
+// resolve returns where a path of a user's lies.
+func (a *Attempt) resolve(path, workdir string) (storage.Location, error) {
+	at, err := storage.Parse(path)
+	if err != nil {
+		return at, err
+	}
+	here, err := storage.Parse(cmp.Or(workdir, "/"))
+	if workdir == a.Copy && a.Copy != "" {
+		here = a.Durable // which cannot be left
+	}
+	if err == nil {
+		at, err = at.Under(here)
+	}
+	if err != nil {
+		return at, err
+	}
+	if within, err := filepath.Rel(a.Copy, at.String()); a.Copy != "" && err == nil && filepath.IsLocal(within) {
+		return a.Durable.Join(within), nil
+	}
+	return at, nil
+}
+
+func (a *Attempt) locate(ctx context.Context, at storage.Location) ([]Keeper, error) {
+	if !a.OthersKeepFolders {
+		return nil, nil
+	}
+	keepers, err := a.vault.config.Locate(ctx, at)
+	if err != nil {
+		return nil, fmt.Errorf("asking the server which nodes have %s: %w", at, err)
+	}
+	return keepers, nil
+}

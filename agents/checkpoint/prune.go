@@ -1,0 +1,92 @@
+//go:build linux
+
+package checkpoint
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/stored"
+)
+
+// retention decides what a folder no longer needs, once a save has been committed to it.
+type retention struct {
+	committed stored.ID
+	keep      int // numbered checkpoints; 0 for all
+	pinned    []string
+	damaged   func(stored.ID) bool
+}
+
+// needless takes saves newest first. It returns those that never finished, those that a newer
+// one in the same folder has replaced, and the numbered ones after the newest good few.
+func (r retention) needless(all []stored.Found) (doomed []stored.Found) {
+	replaced, kept := map[string]bool{}, 0
+	for _, found := range all {
+		numbered := !strings.HasPrefix(found.Dir, "snapshot/")
+		surplus := replaced[found.Dir] || numbered && r.keep > 0 && kept >= r.keep
+		switch {
+		case found.ID.Compare(r.committed) > 0: // it is still on its way
+		case !found.Committed() || surplus:
+			if !slices.Contains(r.pinned, found.ID.String()) {
+				doomed = append(doomed, found)
+			}
+		case !r.damaged(found.ID):
+			if replaced[found.Dir] = true; numbered {
+				kept++
+			}
+		}
+	}
+	return doomed
+}
+
+func (u *upload) prune() error {
+	l, ctx := u.lead, u.lead.ctx
+	policy := retention{committed: u.ID, damaged: l.isDamaged}
+	if u.Kind == job.Numbered {
+		policy.keep = u.Schedule.Keep
+	}
+	_, places, err := u.shelf.all(ctx)
+	if err != nil {
+		return err
+	}
+	sweep := u.shelf.needsSweeping(u.trouble != nil)
+	var all []stored.Found
+	if sweep || policy.keep > 0 {
+		all, err = stored.List(ctx, places)
+	} else {
+		all, err = stored.ListDir(ctx, places, u.dir) // the whole folder may be long
+	}
+	policy.pinned = l.desk.attempt.currentOrders().Pinned
+	doomed := policy.needless(all)
+	if err != nil || len(doomed) == 0 && !sweep {
+		return err
+	}
+	if err := l.claim.Check(ctx, places); err != nil {
+		return err
+	}
+	for _, found := range doomed {
+		if err := found.Remove(ctx); err != nil {
+			return err
+		}
+		if found.Committed() {
+			l.desk.attempt.Reporter.Record(job.Checkpoint{ID: found.ID.String(), State: job.CheckpointDeleted})
+		}
+	}
+	for i := 0; sweep && err == nil && i < len(places); i++ {
+		err = places[i].Store.Sweep(ctx, 3, func(name string) bool {
+			id, ours := stored.IDOf(name)
+			return ours && id.Compare(u.ID) <= 0
+		})
+	}
+	return err
+}
+
+// needsSweeping reports whether something may have been left unfinished: by an earlier epoch, or by trouble in this.
+func (s *shelf) needsSweeping(trouble bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	needs := trouble || !s.swept
+	s.swept = true
+	return needs
+}

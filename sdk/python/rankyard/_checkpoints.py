@@ -1,0 +1,263 @@
+"""The checkpoint manager. The runners decide when to save and what to load; this moves the state."""
+
+from __future__ import annotations
+
+import atexit
+import dataclasses
+import operator
+import os
+import time
+from collections.abc import Iterable, Mapping, MutableMapping
+from pathlib import Path
+from typing import Any
+
+from . import _buckets, _internlm, _randomness, _session, _staging, _wire
+from ._errors import Error
+from ._flatten import Flat
+from ._leaves import Leaf, Tape, lay_out
+from ._unflatten import Builder, Loading
+
+PathLike = str | os.PathLike[str]
+
+_BATCH_BYTES = 256 << 20  # of tensors that must pass through a copy in host memory
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint:
+    """A checkpoint in storage."""
+
+    step: int
+    path: str
+
+
+def _whole(name: str, value: Any, least: int = 0) -> int:
+    try:
+        if least <= operator.index(value) < 1 << 62:
+            return operator.index(value)
+    except TypeError:
+        pass
+    raise Error(f"{name} is a whole number, at least {least}, not {value!r}")
+
+
+def _path(name: str, value: PathLike | None) -> str:
+    if value is not None and not (isinstance(value, str | os.PathLike) and os.fspath(value)):
+        raise Error(f"{name} is a path or None, not {value!r}")
+    return "" if value is None else os.fspath(value)
+
+
+class Checkpoints:
+    """Saves and restores a state: names mapped to arrays, objects with state_dict(), Sharded, or plain values.
+
+    All ranks of a role make it, and call resume, load, step and save, together. A time-out is in seconds.
+    """
+
+    def __init__(
+        self,
+        state: MutableMapping[str, Any],
+        path: PathLike | None = None,
+        *,
+        every: int = 0,
+        snapshot_every: int = 0,
+        memory_every: int = 0,
+        keep: int | None = None,
+        stop_file: PathLike | None = None,
+        snapshot_path: PathLike | None = None,
+        overlap: bool = False,
+        blocking: bool = False,
+        read_only: bool = False,
+        memory_bytes: int | None = None,
+        retry_for: float = 60,
+        timeout: float | None = None,
+    ) -> None:
+        if not isinstance(state, MutableMapping):
+            raise Error(f'a state is a dict, such as {{"model": model}}, not a {type(state).__name__}')
+        self.state = state
+        self._overlap, self._read_only, self._number = overlap, read_only, 0
+        self._copying: _staging.Overlap | None = None
+        self._start = _internlm.Start()
+        glance = Flat(state, glance=True)  # what cannot be saved is refused now, not at the first save
+        intervals = {"every": every, "snapshot_every": snapshot_every, "memory_every": memory_every}
+        settings = {name: _whole(name, interval) for name, interval in intervals.items()}
+        self._scheduled = any(settings.values()) and not read_only
+        self._number = self._ask(timeout, open=settings | {
+            "keep": 0 if keep is None else _whole("keep", keep, least=1),
+            "path": _path("path", path), "snapshots": _path("snapshot_path", snapshot_path),
+            "stop_file": _path("stop_file", stop_file) and str(Path(stop_file or "").absolute()),
+            "blocking": bool(blocking), "read_only": bool(read_only), "retry_for": _wire.json_seconds(retry_for),
+            "memory_bytes": None if memory_bytes is None else _whole("memory_bytes", memory_bytes),
+            "workdir": str(Path.cwd()), "variables": dict(os.environ),
+        })  # fmt: skip
+        self._buffers = _staging.Buffers(self._number)
+        self._watchers = {} if read_only else _buckets.watch(glance.modules)
+        self._measured = False
+        self._prepare(glance)
+        if _session.is_solo():  # or the next command could come before the last save
+            atexit.register(
+                _session.ask, _wire.json_frame(_wire.CHECKPOINT, manager=self._number, timeout=1e9, wait={})
+            )
+
+    @classmethod
+    def from_config(cls, state: MutableMapping[str, Any], config: Mapping[str, Any]) -> Checkpoints:
+        """Makes a manager from InternLM's ckpt settings. Its resume() then loads what they say."""
+        arguments, start = _internlm.translate(config)
+        manager = cls(state, **arguments)
+        manager._start = start
+        return manager
+
+    def resume(self, *, timeout: float | None = None) -> int:
+        """Loads the newest checkpoint that is whole, and returns its step, or 0 if there has never been one."""
+        start = self._start
+        step = self._restore("", None, timeout) if start.from_newest else None
+        if step is None and start.path is not None:
+            step = self._restore(start.path, start.entries(self.state), timeout)
+            return 0 if start.is_model_only() else step or 0
+        return step or 0
+
+    def load(self, path: PathLike, only: Iterable[str] | None = None, *, timeout: float | None = None) -> int:
+        """Loads the checkpoint at a path, and returns its step. With only, it loads these entries and nothing else."""
+        names = None if only is None else [only] if isinstance(only, str) else list(only)
+        for name in names or ():
+            if name not in self.state and name != _randomness.ENTRY:
+                raise Error(f"the state has no entry {name!r}, only {', '.join(map(repr, self.state))}")
+        return self._restore(_path("path", path or ""), names, timeout) or 0
+
+    def due(self, step: int, *, timeout: float | None = None) -> bool:
+        """Reports whether step() is about to save this step, by the schedule or because someone has asked."""
+        return bool(self._ask(timeout, due={"step": _whole("a step", step)}))
+
+    def step(self, step: int, *, timeout: float | None = None) -> bool:
+        """Says that a step is done, saves it if that is due, and reports whether it did.
+
+        After a save that was asked for in order to stop, it raises SystemExit.
+        """
+        return not self._read_only and self._save(step, False, timeout)
+
+    def save(self, step: int, *, timeout: float | None = None) -> None:
+        """Saves a numbered checkpoint, whatever the schedule says."""
+        if self._read_only:
+            raise Error("this manager was made only to read")
+        self._save(step, True, timeout)
+
+    def wait(self, *, timeout: float | None = None) -> None:
+        """Returns when the saves so far are durable, or raises the failure of one."""
+        self.finish_copy()
+        self._ask(timeout, wait={})
+
+    def finish_copy(self) -> None:
+        """With overlap=True, returns when the state may be changed. An optimizer's step does this by itself."""
+        copying, self._copying = self._copying, None
+        if copying is not None:
+            copying.finish()
+
+    def latest(self, *, timeout: float | None = None) -> Checkpoint | None:
+        """Returns the newest checkpoint in storage."""
+        found = self._ask(timeout, latest={})
+        return None if found is None else Checkpoint(found["step"], found["path"])
+
+    def ping(self, *, timeout: float | None = None) -> None:
+        """Proves that each of the role's nodes can write, read and delete in the folder."""
+        self._ask(timeout, ping={})
+
+    def _ask(self, timeout: float | None, tape: Tape | None = None, **request: Any) -> Any:
+        frame = _wire.json_frame(_wire.CHECKPOINT, manager=self._number, timeout=_wire.json_seconds(timeout), **request)
+        return _session.ask(frame, tape)
+
+    def _prepare(self, flat: Flat) -> None:
+        if self._scheduled:
+            self._buffers.prepare(lay_out(flat.leaves, share=True)[1])
+
+    def _save(self, step: int, force: bool, timeout: float | None) -> bool:
+        self.finish_copy()
+        started = time.perf_counter()
+        begun = self._ask(timeout, begin={"step": _whole("a step", step), "force": force})
+        if begun["save"]:
+            self._stage(begun, started, timeout)
+        elif not self._measured and step > 0:  # an optimizer has no state before its first step
+            self._measured = True
+            self._prepare(Flat(self.state, glance=True))
+            for watcher in self._watchers.values():
+                watcher.order()
+        if failure := begun.get("failure"):
+            raise _wire.CAUSES[failure["cause"]](failure["message"])
+        return bool(begun["save"])
+
+    def _flatten(self) -> Flat:
+        flat = Flat(self.state)
+        flat.add(_randomness.ENTRY, _randomness.capture(), adapts=True)
+        if self._watchers:
+            flat.add(_buckets.ENTRY, {path: watcher.order() for path, watcher in self._watchers.items()}, adapts=True)
+        return flat
+
+    def _stage(self, begun: dict[str, Any], started: float, timeout: float | None) -> None:
+        try:
+            flat = self._flatten()
+            distinct, size = lay_out(flat.leaves, share=True)
+            memory = self._buffers.get(begun["slot"], size)
+            later: list[Leaf] = []
+            for leaf in distinct if memory is not None else ():
+                if self._overlap and not begun["blocks"] and leaf in flat.steady and _staging.can_overlap(leaf):
+                    later.append(leaf)
+                else:
+                    leaf.copy_to(memory)
+        except Exception as error:
+            self._ask(timeout, stage={"problem": str(error) or type(error).__name__})
+            raise
+
+        def hand_over(problem: str = "", waited: float = 0) -> None:
+            stage = {"entries": flat.entries, "tensors": [leaf.describe() for leaf in flat.leaves], "problem": problem}
+            tape = Tape(distinct) if memory is None else None
+            if self._ask(timeout, tape, stage=stage | {"streamed": memory is None, "blocked": blocked + waited}):
+                raise SystemExit(0)
+            self._buffers.prepare(size)
+
+        if later and memory is not None:
+            self._copying = _staging.Overlap(later, memory, hand_over)
+        blocked = time.perf_counter() - started
+        if not later:
+            hand_over()
+
+    def _restore(self, path: str, only: list[str] | None, timeout: float | None) -> int | None:
+        self.finish_copy()
+        offer = self._ask(timeout, restore={"path": path, "workdir": str(Path.cwd())})
+        while offer is not None:
+            builders = self._read(offer, only, timeout)
+            if (older := self._ask(timeout, finish={})) is None:
+                self._apply(builders, offer)
+                return int(offer["step"])
+            offer = older
+        return None
+
+    def _read(self, offer: dict[str, Any], only: list[str] | None, timeout: float | None) -> dict[str, Builder]:
+        """Fills the state's arrays, unless some rank finds that the checkpoint does not fit."""
+        names = [*self.state, _randomness.ENTRY] if only is None else only
+        names = [*names, _buckets.ENTRY] if _randomness.ENTRY in names else names
+        loading, builders = Loading(offer), {}
+        try:
+            for name in names:
+                if name in self.state or name in offer["entries"]:
+                    builders[name] = loading.entry(name, self.state.get(name))
+        except Exception as error:
+            self._ask(timeout, want={"problem": str(error) if isinstance(error, Error) else repr(error)})
+            raise
+        leaves, _ = lay_out(loading.leaves, share=False)
+        for direct in self._ask(timeout, want={"tensors": [leaf.describe() for leaf in leaves]}):
+            leaf = leaves[direct["tensor"]]
+            leaf.copy_from(self._buffers.get(direct["slot"], direct["at"] + leaf.bytes), direct["at"])
+        tape, first = Tape(leaves), 0
+        for number, leaf in enumerate(leaves, 1):
+            if number == len(leaves) or leaf.at + leaf.bytes - leaves[first].at > _BATCH_BYTES:
+                self._ask(timeout, tape, fetch={"from": first, "to": number})
+                tape.write_back()
+                first = number
+        return builders
+
+    def _apply(self, builders: dict[str, Builder], offer: dict[str, Any]) -> None:
+        random_state, orders = builders.pop(_randomness.ENTRY, None), builders.pop(_buckets.ENTRY, dict)()
+        for path, watcher in self._watchers.items():
+            if offer["ranks"] == _session.world_size():
+                watcher.replay(orders.get(path, []))
+        for name, build in builders.items():
+            self.state[name] = build()
+        if random_state is not None:  # last, since loading the others may draw from it
+            _randomness.restore(random_state(), offer, _session.rank())
+        self._prepare(Flat(self.state, glance=True))
