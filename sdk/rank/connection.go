@@ -49,7 +49,7 @@ func (c *connection) greet(key string) error {
 	if err := c.write(protocol.KindHello, toJSON(protocol.Hello{Version: protocol.Version, Key: key})); err != nil {
 		return err
 	}
-	body, err := c.await(nil, nil)
+	body, err := c.await(&request{})
 	if err == nil {
 		err = json.Unmarshal(body, &c.welcome)
 	}
@@ -116,7 +116,7 @@ func (c *connection) read() (kind protocol.Kind, body []byte, err error) {
 }
 
 // await copies as the runner directs, until that gives a result or a *failure.
-func (c *connection) await(source, target []byte) ([]byte, error) {
+func (c *connection) await(r *request) ([]byte, error) {
 	for {
 		kind, body, err := c.read()
 		switch {
@@ -127,14 +127,19 @@ func (c *connection) await(source, target []byte) ([]byte, error) {
 		case kind == protocol.KindFailure:
 			return nil, parseFailure(body)
 		}
-		if err := c.obey(kind, body, source, target); err != nil {
+		if err := c.obey(kind, body, r); err != nil {
 			return nil, err
 		}
 	}
 }
 
-func (c *connection) obey(kind protocol.Kind, body, source, target []byte) error {
+func (c *connection) obey(kind protocol.Kind, body []byte, r *request) error {
 	order, err := protocol.ParseCopy(body)
+	source, target := r.source, r.target
+	if r.tape != nil {
+		source, order.ArrayOffset = r.tape.find(order.ArrayOffset)
+		target = source
+	}
 	fits := func(array []byte) bool {
 		return order.ArrayOffset+order.Bytes <= uint64(len(array)) && order.WindowOffset+order.Bytes <= uint64(len(c.window))
 	}

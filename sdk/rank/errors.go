@@ -16,6 +16,10 @@ var (
 	ErrMismatch = errors.New("the ranks disagree")
 	// ErrPeerLost means that a rank that the call needs is gone, or this rank's runner is.
 	ErrPeerLost = errors.New("a peer is lost")
+	// ErrCorrupt means that a checkpoint is damaged, and that no whole one can stand in for it.
+	ErrCorrupt = errors.New("the checkpoint is damaged")
+	// ErrStop means that the step is saved, and that the job is to stop. The rank should exit with 0.
+	ErrStop = errors.New("the job has saved in order to stop")
 	// ErrClosed means that the session has been closed.
 	ErrClosed = errors.New("the session is closed")
 )
@@ -52,6 +56,8 @@ func (f *failure) Unwrap() []error {
 		return []error{ErrMismatch}
 	case protocol.PeerLost:
 		return []error{ErrPeerLost}
+	case protocol.Corrupt:
+		return []error{ErrCorrupt}
 	default:
 		return nil
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/rankyard/rankyard/agents/checkpoint"
 	"github.com/rankyard/rankyard/agents/dataplane"
 	"github.com/rankyard/rankyard/agents/roster"
 	"github.com/rankyard/rankyard/sdk/rank"
@@ -28,16 +29,22 @@ var ranks = []roster.Rank{{Role: "train"}, {Role: "train", Rank: 1}, {Role: "tra
 // job is real data planes, with a session for each rank.
 type job struct {
 	t        *testing.T
+	ranks    []roster.Rank
+	attempts []*checkpoint.Attempt
 	ctx      context.Context
 	planes   []*dataplane.Plane
 	sessions []*rank.Session
 
-	mu     sync.Mutex // guards logged
-	logged []protocol.Metrics
+	mu      sync.Mutex // guards the rest
+	notices []string
+	logged  []protocol.Metrics
 }
 
-func startJob(t *testing.T) *job {
-	j := &job{t: t}
+func startJob(t *testing.T) *job { return startAttempt(t, ranks, 2, nil) }
+
+// startAttempt keeps checkpoints if it is given a vault for each node.
+func startAttempt(t *testing.T, ranks []roster.Rank, number int, vaults []vault) *job {
+	j := &job{t: t, ranks: ranks}
 	j.ctx = j.within(time.Minute)
 	var nodes []roster.Node
 	var listeners []net.Listener
@@ -46,10 +53,18 @@ func startJob(t *testing.T) *job {
 		require.NoError(t, err)
 		listeners, nodes = append(listeners, listener), append(nodes, roster.Node{Name: fmt.Sprint("box", node), Address: listener.Addr().String()})
 	}
+	for node, v := range vaults {
+		nodes[node].Vault = v.address
+	}
 	for node, listener := range listeners {
-		plane, err := dataplane.Start(dataplane.Config{
-			Roster: roster.Roster{Ranks: ranks, Nodes: nodes, Self: node}, Attempt: 2, Secret: []byte("secret"), Listener: listener, Metrics: j.record,
-		})
+		config := dataplane.Config{
+			Roster: roster.Roster{Ranks: ranks, Nodes: nodes, Self: node}, Attempt: number, Secret: []byte("secret"), Listener: listener, Metrics: j.record,
+		}
+		if vaults != nil {
+			config.Checkpoints = vaults[node].Begin(checkpoint.AttemptConfig{Number: number, Roster: config.Roster, Reporter: j})
+			j.attempts = append(j.attempts, config.Checkpoints)
+		}
+		plane, err := dataplane.Start(config)
 		require.NoError(t, err)
 		j.planes = append(j.planes, plane)
 		t.Cleanup(func() { _ = plane.Close() }) // a test may have closed it
@@ -65,7 +80,7 @@ func startJob(t *testing.T) *job {
 }
 
 func (j *job) environment(index int) map[string]string {
-	return j.planes[ranks[index].Node].Environment(index)
+	return j.planes[j.ranks[index].Node].Environment(index)
 }
 
 func (j *job) record(_ roster.Rank, m protocol.Metrics) {
@@ -111,5 +126,5 @@ func (j *job) requireInStep() {
 
 func (j *job) depart(index int) {
 	assert.NoError(j.t, j.sessions[index].Close())
-	j.planes[ranks[index].Node].Depart(index, "exited with 1", false)
+	j.planes[j.ranks[index].Node].Depart(index, "exited with 1", false)
 }

@@ -3,6 +3,7 @@ package rank
 import (
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"io"
 	"time"
@@ -10,12 +11,14 @@ import (
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
-// request is one whose result is a number, and then any inline output for target.
+// request is one whose result is a number, and then any inline output for target; or else JSON for reply.
 type request struct {
 	kind           protocol.Kind
 	body           []byte
 	source, target []byte
-	mapBytes       int // of memory that comes with the result
+	tape           tape // in place of both
+	mapBytes       int  // of memory that comes with the result
+	reply          any
 
 	// What became of it.
 	sent    bool
@@ -28,14 +31,14 @@ func (p *pool) do(ctx context.Context, r *request) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	// Never interrupted, so that it is known whether the runner has the request. The socket has room for it.
+	// Never interrupted, so that it is known whether the runner has the request. The runner is always reading.
 	if err := c.write(r.kind, r.body); err != nil {
 		p.discard(c)
 		return 0, p.explain(err)
 	}
 	r.sent = true
 	stop := context.AfterFunc(ctx, func() { _ = c.socket.SetReadDeadline(time.Now().Add(patience(ctx))) })
-	result, err := c.await(r.source, r.target)
+	result, err := c.await(r)
 	interrupted := !stop()
 	if _, answered := errors.AsType[*failure](err); err != nil && !answered {
 		if interrupted {
@@ -57,6 +60,9 @@ func (p *pool) do(ctx context.Context, r *request) (uint64, error) {
 }
 
 func (r *request) take(c *connection, result []byte) (number uint64, err error) {
+	if r.reply != nil {
+		return 0, json.Unmarshal(result, r.reply)
+	}
 	if len(result) < 8 {
 		return 0, protocol.ErrMalformed
 	}

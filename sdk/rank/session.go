@@ -1,7 +1,7 @@
-// Package rank is Rankyard's Go SDK: collectives, remote calls and metrics for a job's
-// ranks. It offers what the Python SDK does, and roles in the two languages can share
-// groups. The work is done by the rank's runner; this package only frames requests and
-// shares buffers with it. Everything in it may be used from many goroutines.
+// Package rank is Rankyard's Go SDK: collectives, remote calls, checkpoints and metrics for
+// a job's ranks. It offers what the Python SDK does, and roles in the two languages can
+// share groups. The work is done by the rank's runner; this package only frames requests
+// and shares buffers with it. Everything in it may be used from many goroutines.
 //
 // A context's deadline is a call's time-out, which is otherwise 30 minutes. The runner
 // enforces it, so that the error can say who is missing.

@@ -3,6 +3,7 @@ package protocol
 import (
 	"bytes"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -69,12 +70,19 @@ func FuzzReadFrame(f *testing.F) {
 	f.Add(AppendFrame(nil, KindVote, []byte("a"), []byte("bc")), uint8(0))
 	f.Add(AppendFrame(nil, KindCopied), uint8(64))
 	f.Add([]byte{255, 255, 255, 255, 1}, uint8(3))
+	f.Add(slices.Concat(AppendFrame(nil, KindMore, []byte("ab")), AppendFrame(nil, KindMore), AppendFrame(nil, KindResult, []byte("c"))), uint8(6))
+	f.Add(AppendFrame(nil, KindMore, []byte("no end")), uint8(0))
+	f.Add(AppendFrame(nil, KindFailure, []byte{byte(Corrupt)}, []byte("damaged")), uint8(0))
 	f.Fuzz(func(t *testing.T, stream []byte, buffer uint8) {
 		in := bytes.NewReader(stream)
 		kind, body, err := ReadFrame(in, make([]byte, buffer))
-		require.LessOrEqual(t, len(body), MaxBody)
-		if err == nil {
-			require.Equal(t, stream[:len(stream)-in.Len()], AppendFrame(nil, kind, body))
+		if err != nil {
+			return
 		}
+		// A sender may cut a body anywhere, so it is the pieces that must add up.
+		kinds, pieces := splitFrames(stream[:len(stream)-in.Len()])
+		require.NotEqual(t, KindMore, kind)
+		require.Equal(t, append(slices.Repeat([]Kind{KindMore}, len(kinds)-1), kind), kinds)
+		require.Equal(t, string(slices.Concat(pieces...)), string(body))
 	})
 }

@@ -55,7 +55,7 @@ const (
 	KindCheckpoint Kind = 12 // JSON CheckpointRequest; the result is JSON
 )
 
-// KindMore, in either direction, carries the start of the next frame's body, which is too long for one.
+// KindMore carries, in either direction, the start of the next frame's body, which is too long for one.
 const KindMore Kind = 127
 
 // From the runner.
