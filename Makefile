@@ -28,6 +28,7 @@ generate: test-tools
 bench: bench-tools build
 	python bench/launch.py
 	python bench/dataplane.py
+	python bench/checkpoints.py
 
 lint: test-tools
 	go mod tidy -diff

@@ -1,43 +1,17 @@
 """Times all-reduce and remote calls beside Gloo, Open MPI and torch.distributed.rpc, and prints a table."""
 
 import argparse
-import json
 import os
 import subprocess
 from pathlib import Path
-from typing import Any
 
 from cluster import scratch_cluster
+from table import HEADING, RANKS, job, last_line, row, timed_row
 
-RANKS = Path(__file__).resolve().parent / "ranks"
 SIZES = {4 << 10: "4 KiB", 1 << 20: "1 MiB", 64 << 20: "64 MiB"}
 LARGEST = 64 << 20
 # How many times Gloo's speed is the target, by nodes and size.
 TARGETS = {1: {4 << 10: 5, 1 << 20: 2.5, LARGEST: 1.6}, 2: {4 << 10: 3, 1 << 20: 1, LARGEST: 0.8}}
-
-
-def last_line(*command: object) -> Any:
-    finished = subprocess.run(list(map(str, command)), capture_output=True, text=True)
-    if finished.returncode:
-        raise SystemExit(finished.stderr)
-    return json.loads(finished.stdout.splitlines()[-1])
-
-
-def job(nodes: int, ranks: int, script: str, *args: str) -> Any:
-    return last_line("rankyard", "--local", "run", "--nnodes", nodes, "--nproc-per-node", ranks, RANKS / script, *args)
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds * 1e6:.0f} µs" if seconds < 1e-3 else f"{seconds * 1e3:.1f} ms"
-
-
-def row(work: str, ours: str, peer: str, ratio: float, target: float) -> None:
-    verdict = "" if ratio >= target else ", missed"
-    print(f"| {work} | {ours} | {peer} | {ratio:.2f} | {target}{verdict} |", flush=True)
-
-
-def timed_row(work: str, ours: float, peer_name: str, peer: float, target: float) -> None:
-    row(work, duration(ours), f"{peer_name}, {duration(peer)}", peer / ours, target)
 
 
 def open_mpi(ranks: int, scratch: Path) -> float:
@@ -80,7 +54,7 @@ def main() -> None:
     parts = parser.parse_args().only or [*layouts, "calls"]
     os.environ["OMP_NUM_THREADS"] = "1"
     with scratch_cluster(agents=2, slots=4) as scratch:
-        print("| Work | Rankyard | Peer | Ratio | Target |\n|---|---|---|---|---|")
+        print(HEADING)
         for part in parts:
             if part == "calls":
                 calls()

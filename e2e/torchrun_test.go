@@ -20,10 +20,11 @@ import (
 
 func testdata(name string) string { return filepath.Join(repository, "e2e/testdata", name) }
 
-func TestTheDigitsExampleLearns(t *testing.T) {
+func TestTheDigitsExampleLearnsAndResumes(t *testing.T) {
 	u := newUser(t, nil)
 	u.up("--agents", "2")
-	output := u.ok("run", "--nnodes", "2", filepath.Join(repository, "examples/digits/train.py"))
+	output := u.ok("run", "--nnodes", "2", "--max-restarts", "1", filepath.Join(repository, "examples/digits/train.py"), "--crash-at", "103")
+	assert.Equal(t, 1, strings.Count(output, "rank 0 epoch 2:"), output)
 	assert.Contains(t, output, "rank 1 of 2 trains on 719 of 1437 images")
 	match := regexp.MustCompile(`accuracy on 360 held-out images: ([\d.]+)%`).FindStringSubmatch(output)
 	require.NotNil(t, match, output)

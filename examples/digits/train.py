@@ -1,13 +1,15 @@
 """Trains a small convolutional network on scikit-learn's handwritten digits.
 
-This is an ordinary DistributedDataParallel script, which knows nothing of Rankyard
-and runs under torchrun too:
+This is an ordinary DistributedDataParallel script, which runs under torchrun too. Under
+Rankyard it also keeps checkpoints, so that it goes on where it was after a failure:
 
-    rankyard run --nnodes 2 examples/digits/train.py
+    rankyard run --nnodes 2 --max-restarts 1 examples/digits/train.py --crash-at 100
 """
 
 import argparse
+import itertools
 import os
+import signal
 import sys
 
 import torch
@@ -51,6 +53,8 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=64, help="over all ranks")
     parser.add_argument("--min-accuracy", type=float, default=0.95, help="fail unless the result is above this")
     parser.add_argument("--cuda", action="store_true", help="use NCCL and a GPU for each rank")
+    parser.add_argument("--checkpoints", metavar="PATH", help="a folder or s3://BUCKET/KEY; by default the job's own")
+    parser.add_argument("--crash-at", type=int, metavar="STEP", help="have a rank die there, in the first attempt")
     args = parser.parse_args()
 
     device = torch.device("cuda", int(os.environ["LOCAL_RANK"])) if args.cuda else torch.device("cpu")
@@ -66,16 +70,29 @@ def main() -> None:
     optimizer = torch.optim.Adam(model.parameters(), lr=5e-3)
     print(f"rank {rank} of {world_size} trains on {len(sampler)} of {len(training)} images")
 
-    for epoch in range(args.epochs):
+    step, checkpoints = 0, None
+    if "RANKYARD_JOB" in os.environ:
+        import rankyard as ry
+
+        state = {"model": model, "optimizer": optimizer}
+        checkpoints = ry.Checkpoints(state, args.checkpoints, every=2 * len(batches), memory_every=5, keep=2)
+        step = checkpoints.resume()
+
+    for epoch in range(step // len(batches), args.epochs):
         sampler.set_epoch(epoch)
-        total_loss = 0.0
-        for images, labels in batches:
+        losses = []
+        for images, labels in itertools.islice(batches, step % len(batches), None):  # the step is the data's position
             loss = nn.functional.cross_entropy(model(images.to(device)), labels.to(device))
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
-            total_loss += loss.item()
-        print(f"rank {rank} epoch {epoch + 1}: loss {total_loss / len(batches):.4f}")
+            losses.append(loss.item())
+            step += 1
+            if checkpoints:
+                checkpoints.step(step)
+            if step == args.crash_at and rank == world_size - 1 and os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
+                os.kill(os.getpid(), signal.SIGKILL)
+        print(f"rank {rank} epoch {epoch + 1}: loss {sum(losses) / len(losses):.4f}")
 
     result = accuracy(network, *(tensor.to(device) for tensor in held_out.tensors))
     dist.barrier()
