@@ -40,6 +40,7 @@ func (a *app) checkpointsCommand() *cobra.Command {
 			return client.Discard(c.UnpinCheckpoint(ctx, checkpoint.ID))
 		}),
 	}, a.deleteCheckpointCommand())
+	command.AddCommand(a.checkpointFileCommands()...)
 	return command
 }
 

@@ -73,11 +73,11 @@ func (m *Manifest) Cover(name string, l Loader, want Array) ([]*Piece, error) {
 	var needed []*Piece
 	var parts []Array
 	for _, p := range pieces {
-		if part := intersect(p.Array, want); part.Bytes() == 0 {
-			continue
-		} else if part.Bytes() == want.Bytes() && part.Bytes() == p.Bytes() {
+		switch part := intersect(p.Array, want); {
+		case part.Bytes() == 0:
+		case part.Bytes() == want.Bytes() && part.Bytes() == p.Bytes():
 			return []*Piece{p}, nil
-		} else {
+		default:
 			needed, parts = append(needed, p), append(parts, part)
 		}
 	}

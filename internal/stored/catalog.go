@@ -123,8 +123,10 @@ func SplitManifest(at storage.Location) (storage.Location, *ID) {
 // given, or else the newest in the places themselves, or else the newest below them.
 func Find(ctx context.Context, places []Place, id *ID) (Found, error) {
 	all, err := ListDir(ctx, places, "")
-	if err == nil && len(all) == 0 && id == nil {
-		all, err = List(ctx, places)
+	if err == nil && id == nil && !slices.ContainsFunc(all, Found.Committed) {
+		var below []Found
+		below, err = List(ctx, places)
+		all = append(all, below...)
 	}
 	if err != nil {
 		return Found{}, err

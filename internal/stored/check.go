@@ -47,6 +47,29 @@ func (m *Manifest) check() error {
 			return fmt.Errorf("the tensor %q: %w", name, err)
 		}
 	}
+	return m.checkCoverage()
+}
+
+// checkCoverage makes sure that each byte of each file is under exactly one checksum.
+func (m *Manifest) checkCoverage() error {
+	seen := map[string]bool{}
+	for number, pieces := range m.piecesByFile() {
+		file := m.Files[number]
+		if seen[file.Name] {
+			return fmt.Errorf("it lists %s twice", file.Name)
+		}
+		seen[file.Name] = true
+		end := file.HeaderBytes
+		for _, p := range pieces {
+			if p.At != end {
+				return fmt.Errorf("the pieces of %s overlap or leave a gap at byte %d", file.Name, min(p.At, end))
+			}
+			end += p.Bytes()
+		}
+		if end != file.Bytes {
+			return fmt.Errorf("no checksum covers %s from byte %d", file.Name, end)
+		}
+	}
 	return nil
 }
 

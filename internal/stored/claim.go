@@ -66,6 +66,7 @@ func beatName(epoch int64) string   { return recordName(epoch) + ".alive" }
 
 // Acquire claims all the places, unless another live job has one. It sets Epoch, Token and Former.
 func (c *Claim) Acquire(ctx context.Context, places []Place, terms Terms) error {
+	var lost int64 // the epoch that another was quicker to create
 	for c.Version = Version; ; {
 		c.Epoch, c.Token, c.Former = terms.After+1, NewToken(), nil
 		for _, place := range places {
@@ -88,9 +89,10 @@ func (c *Claim) Acquire(ctx context.Context, places []Place, terms Terms) error 
 		}
 		if err == nil {
 			return c.Check(ctx, places)
-		} else if !errors.Is(err, fs.ErrExist) { // or else someone was quicker
+		} else if !errors.Is(err, fs.ErrExist) || c.Epoch == lost { // then what is in the way is no record
 			return err
 		}
+		lost = c.Epoch
 	}
 }
 

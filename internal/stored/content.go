@@ -1,8 +1,8 @@
 package stored
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"slices"
 	"sort"
@@ -13,10 +13,13 @@ import (
 // Content returns one of the checkpoint's files, put together as it is read. Each block is
 // checked on the way, so that nothing is stored which does not match the manifest.
 func (r Reader) Content(ctx context.Context, file int) storage.Content {
-	pieces := slices.DeleteFunc(r.Manifest.pieces(), func(p namedPiece) bool { return p.File != file })
-	header, size := lay(pieces, func(*Piece, int64) {})
-	slices.SortFunc(pieces, func(a, b namedPiece) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Bytes(), b.Bytes())) })
-	return &content{ctx: ctx, reader: r, header: header, pieces: pieces, size: size}
+	want, pieces := r.Manifest.Files[file], r.Manifest.piecesByFile()[file]
+	header, _ := lay(pieces, func(*Piece, int64) {})
+	c := &content{ctx: ctx, reader: r, header: header, pieces: pieces, size: want.Bytes}
+	if int64(len(header)) != want.HeaderBytes || !want.Header.Match(header, 0) {
+		c.err = fmt.Errorf("%s was laid out by another release of Rankyard, so this one cannot write it", want.Name)
+	}
+	return c
 }
 
 type content struct {
@@ -25,6 +28,7 @@ type content struct {
 	header []byte
 	pieces []namedPiece // in the file's order
 	size   int64
+	err    error // that every read gives
 }
 
 func (c *content) Size() int64 { return c.size }
@@ -52,6 +56,9 @@ func (s *section) Read(p []byte) (int, error) {
 }
 
 func (s *section) advance() error {
+	if s.err != nil {
+		return s.err
+	}
 	if s.next >= s.size {
 		return io.EOF
 	}

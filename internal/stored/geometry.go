@@ -68,7 +68,7 @@ func runsOf(source, target Array) runs {
 	for whole := true; whole && r.axes > 0; {
 		r.axes--
 		length := r.common.Shape[r.axes]
-		r.bytes, whole = r.bytes*length, length == source.Shape[r.axes] && length == target.Shape[r.axes]
+		r.bytes, whole = r.bytes*length, length == max(source.Shape[r.axes], target.Shape[r.axes])
 	}
 	r.count = r.common.Bytes() / max(r.bytes, 1)
 	return r
@@ -77,12 +77,12 @@ func runsOf(source, target Array) runs {
 // offset returns where a run starts in the source or the target. It rises with the run's number.
 func (r runs) offset(in Array, run int64) (offset int64) {
 	stride := in.ItemBytes
-	for axis := len(in.Shape) - 1; axis >= 0; axis-- {
+	for axis, length := range slices.Backward(in.Shape) {
 		index := r.common.Offset[axis] - in.start(axis)
 		if axis < r.axes {
 			index, run = index+run%r.common.Shape[axis], run/r.common.Shape[axis]
 		}
-		offset, stride = offset+index*stride, stride*in.Shape[axis]
+		offset, stride = offset+index*stride, stride*length
 	}
 	return offset
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/rankyard/rankyard/internal/safetensors"
 )
@@ -153,12 +154,26 @@ func (m *Manifest) pieces() (all []namedPiece) {
 	return all
 }
 
+// piecesByFile returns the pieces of each file, in the order in which they lie there.
+func (m *Manifest) piecesByFile() [][]namedPiece {
+	pieces, files := m.pieces(), make([][]namedPiece, len(m.Files))
+	slices.SortStableFunc(pieces, func(a, b namedPiece) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Bytes(), b.Bytes())) })
+	for _, p := range pieces {
+		files[p.File] = append(files[p.File], p)
+	}
+	return files
+}
+
 // lay returns the header and size of a file, and tells where each of its pieces lies.
 func lay(pieces []namedPiece, place func(p *Piece, at int64)) (header []byte, size int64) {
 	tensors, named := make([]safetensors.Tensor, len(pieces)), map[string]*Piece{}
 	for i, p := range pieces {
+		name := p.name
+		if strings.TrimRight(name, "~") == safetensors.MetadataKey { // the format keeps that name for itself
+			name += "~"
+		}
 		kind, known := safetensors.TypeNamed(p.Type)
-		tensors[i], named[p.name] = safetensors.Tensor{Name: p.name, Type: kind, Shape: p.Shape}, p.Piece
+		tensors[i], named[name] = safetensors.Tensor{Name: name, Type: kind, Shape: p.Shape}, p.Piece
 		if !known || kind.Bytes != p.ItemBytes { // it goes as bytes, along one more axis
 			tensors[i].Type, _ = safetensors.TypeNamed("uint8")
 			tensors[i].Shape = append(slices.Clone(p.Shape), p.ItemBytes)

@@ -1,0 +1,5 @@
+package stored
+
+const SealBytes = sealBytes
+
+var Seal = seal
