@@ -156,14 +156,14 @@ func TestKeepers(t *testing.T) {
 			save(3, job.Numbered, job.CheckpointDeleted, "c"), save(4, job.InMemory, job.CheckpointStaged, "d"))
 		assert.True(t, f.desired().Assignments[0].OthersKeepFolders)
 
-		for path, newestOnA := range map[string]string{"/ckpt": "1-002", "/ckpt/1": "1-001", "/": "1-002"} {
+		for path, newestOnA := range map[string]string{"/ckpt": "1-002", "/ckpt/1": "1-001"} {
 			keepers, err := f.Keepers(f.ctx, path)
 			require.NoError(t, err)
 			assert.Equal(t, []wire.Keeper{
 				{Node: "a", Address: "a:9", Ticket: wire.Ticket(key, path), Newest: newestOnA}, {Node: "b", Newest: "1-001"},
 			}, keepers, path)
 		}
-		for _, path := range []string{"/ckpt2", "/ck", "/shared"} {
+		for _, path := range []string{"/ckpt2", "/ck", "/shared", "/"} {
 			keepers, err := f.Keepers(f.ctx, path)
 			require.NoError(t, err)
 			assert.Empty(t, keepers, path)

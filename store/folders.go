@@ -39,7 +39,8 @@ func (s *Store) othersKeepFolders(ctx context.Context, key wire.Key) (bool, erro
 		FROM own`, key.Job, key.Attempt)
 }
 
-// Keepers returns the nodes that have had a path on disks of their own, by name.
+// Keepers returns the nodes that have had a path on disks of their own, by name. A ticket opens
+// all below its path, so there are none unless that is a registered folder, or lies in one.
 func (s *Store) Keepers(ctx context.Context, path string) ([]wire.Keeper, error) {
 	return queryAll(ctx, s.pool, func(row pgx.CollectableRow) (keeper wire.Keeper, err error) {
 		var key []byte
@@ -53,7 +54,7 @@ func (s *Store) Keepers(ctx context.Context, path string) ([]wire.Keeper, error)
 			UNION ALL
 			SELECT unnest(nodes), CASE WHEN state = 'durable' AND deletion_job IS NULL AND starts_with(path || '/', $1) THEN id END
 			FROM checkpoints
-			WHERE `+onOwnDisks+` AND (folder <> '' AND starts_with($1, rtrim(folder, '/') || '/') OR starts_with(path || '/', $1)))
+			WHERE `+onOwnDisks+` AND folder <> '' AND starts_with($1, rtrim(folder, '/') || '/'))
 		SELECT kept.node, coalesce(max(id), ''), CASE WHEN `+nodeState+` = 'ready' THEN n.files_address ELSE '' END, n.files_key
 		FROM kept LEFT JOIN nodes n ON n.name = kept.node GROUP BY kept.node, n.name ORDER BY kept.node`,
 		strings.TrimRight(path, "/")+"/")
