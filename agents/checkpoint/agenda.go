@@ -88,14 +88,26 @@ func (a *agenda) ask(ctx context.Context, q question, askers int, start func(fun
 	return it.decision, it.err
 }
 
-// decided returns what some have been told about a step, while others have yet to ask.
-func (a *agenda) decided(c call) (outcome decision, found bool) {
+// saves reports whether a call saves: as it was decided for a quicker asker, or else by a forecast.
+func (a *agenda) saves(ctx context.Context, c call, forecast func() (bool, error)) (bool, error) {
+	it := a.find(c)
+	if it == nil {
+		saves, err := forecast()
+		if it = a.find(c); it == nil { // or else the forecast came too late
+			return saves, err
+		}
+	}
+	err := a.await(ctx, func() bool { return it.decided })
+	return err == nil && it.decision.Save != nil, err
+}
+
+func (a *agenda) find(c call) *item {
 	a.Lock()
 	defer a.Unlock()
 	for _, it := range a.items {
-		if it.first.call == c && it.decided {
-			return it.decision, true
+		if it.first.call == c {
+			return it
 		}
 	}
-	return outcome, false
+	return nil
 }

@@ -36,6 +36,7 @@ type upload struct {
 	dir     string
 	alive   []holder
 	targets []site
+	offered bool // its manifest has been sent
 }
 
 // store makes a save durable, after those before it, and then deletes what that makes needless.
@@ -59,6 +60,9 @@ func (l *lead) store(p *progress, record *job.Checkpoint) error {
 		record.Nodes = u.shelf.nodeNames(u.targets)
 	}
 	l.desk.attempt.Reporter.Record(*record)
+	if l.standIn {
+		return nil // only a role's first node is told what is pinned
+	}
 	if err := u.prune(); err != nil && l.ctx.Err() == nil {
 		l.desk.notice("step %d is saved, but older checkpoints could not be deleted: %v", p.Step, err)
 	}
@@ -71,9 +75,13 @@ func (u *upload) persist() error {
 	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 5*time.Second
 	var deadline time.Time
 	for {
+		holders := len(u.alive)
 		err := u.try(l.ctx)
 		if err == nil || l.ctx.Err() != nil || errors.Is(err, stored.ErrReplaced) || errors.Is(err, errLost) {
 			return err
+		}
+		if len(u.alive) < holders {
+			continue // a writer has died, which says nothing about storage
 		}
 		if deadline.IsZero() {
 			patience := protocol.Duration(u.Schedule.RetryFor)
@@ -119,6 +127,7 @@ func (u *upload) try(ctx context.Context) (err error) {
 	if err = cmp.Or(err, l.checkClaim(ctx, u.shelf)); err != nil {
 		return err
 	}
+	u.offered = true
 	return cmp.Or(atOnce(len(places), func(i int) error {
 		return places[i].Store.Put(ctx, path.Join(u.dir, u.ID.ManifestName()), storage.Bytes(encoded))
 	})...)
@@ -132,7 +141,7 @@ func (l *lead) checkClaim(ctx context.Context, s *shelf) error {
 	return l.claim.Check(ctx, places)
 }
 
-// chooseDir gives a snapshot the slot that does not hold the newest good one.
+// chooseDir gives a snapshot the slot that does not hold the newest good one, unless it has a slot already.
 func (u *upload) chooseDir(ctx context.Context) (string, error) {
 	if u.Kind != job.Snapshot {
 		return strconv.FormatInt(u.Step, 10), nil
@@ -149,6 +158,9 @@ func (u *upload) chooseDir(ctx context.Context) (string, error) {
 	}
 	if err != nil {
 		return "", err
+	}
+	if own := slices.IndexFunc(all, func(f stored.Found) bool { return f.ID == u.ID && f.Committed() }); own >= 0 {
+		return all[own].Dir, nil
 	}
 	stored.SortNewestFirst(all)
 	newest := slices.IndexFunc(all, func(f stored.Found) bool { return f.Committed() && !u.lead.isDamaged(f.ID) })
@@ -212,7 +224,9 @@ func (u *upload) withdraw() {
 	l := u.lead
 	ctx, cancel := context.WithTimeout(l.ctx, l.folder.vault.config.Patience)
 	defer cancel()
-	if u.dir == "" || l.checkClaim(ctx, u.shelf) != nil {
+	u.shelf.setSwept(false)
+	mayYetCommit := u.offered && u.shelf.location.IsS3() // a request that was given up can still land
+	if u.dir == "" || mayYetCommit || l.checkClaim(ctx, u.shelf) != nil {
 		return
 	}
 	_, places, _ := u.shelf.all(ctx) // or else the next save sweeps up

@@ -96,9 +96,6 @@ func (l *lead) forget(chosen func(*progress) bool) {
 }
 
 // due gives the answer that decide will, or did, apart from skipping for lack of room.
-func (l *lead) due(_ context.Context, q question) (bool, error) {
-	if outcome, found := l.agenda.decided(q.call); found {
-		return outcome.Save != nil, nil
-	}
-	return l.orders.peek(l.desk, q.Step.Step).save, nil
+func (l *lead) due(ctx context.Context, q question) (bool, error) {
+	return l.agenda.saves(ctx, q.call, func() (bool, error) { return l.orders.peek(l.desk, q.Step.Step).save, nil })
 }

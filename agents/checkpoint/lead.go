@@ -27,7 +27,9 @@ type lead struct {
 	pings   singleflight.Group
 	ctx     context.Context // ends when another lead takes over
 	depose  context.CancelFunc
-	release func()
+	// These let go of the places that this node reaches by itself, and of those on other nodes' disks.
+	releaseOwn, releaseOthers func()
+	standIn                   bool // it has taken over from a dead lead, and only finishes the saves
 
 	guard    // of the rest
 	sequence int64
@@ -36,7 +38,8 @@ type lead struct {
 	damaged  map[stored.ID]bool
 	failures failures
 	raised   int             // of the failures, those that ranks have been told of
-	unsaved  *protocol.Error // why the last save to storage failed, if it did
+	last     stored.ID       // the newest save to storage that has ended
+	unsaved  *protocol.Error // why that failed, if it did
 	cramped  bool            // some rank has no room for a save
 	closing  bool            // the attempt is over
 }
@@ -44,7 +47,8 @@ type lead struct {
 // startLead makes this node the lead. To take over is to finish a dead lead's saves, after the attempt's end.
 func startLead(ctx context.Context, d *desk, takingOver bool) (err error) {
 	f, config := d.folder, d.folder.vault.config
-	l := &lead{desk: d, folder: f, damaged: map[stored.ID]bool{}, closing: takingOver, release: func() {}}
+	l := &lead{desk: d, folder: f, damaged: map[stored.ID]bool{}, standIn: takingOver, closing: takingOver}
+	l.releaseOwn, l.releaseOthers = func() {}, func() {}
 	l.claim = stored.Claim{
 		Owner: stored.Owner{Job: config.Job, Attempt: d.attempt.Number, Role: d.role, Runners: peersOf(d.crew)}, Beat: config.Patience / 5,
 	}
@@ -61,7 +65,7 @@ func startLead(ctx context.Context, d *desk, takingOver bool) (err error) {
 	l.ctx, l.depose = context.WithCancel(f.vault.ctx)
 	var inStorage []option
 	if !d.readOnly {
-		inStorage, err = l.claimFolders(ctx, takingOver)
+		inStorage, err = l.claimFolders(ctx)
 	}
 	if err == nil {
 		err = l.assemble(ctx, inStorage)
@@ -74,27 +78,31 @@ func startLead(ctx context.Context, d *desk, takingOver bool) (err error) {
 }
 
 // claimFolders returns what they have.
-func (l *lead) claimFolders(ctx context.Context, takingOver bool) ([]option, error) {
-	var places, homes []stored.Place
+func (l *lead) claimFolders(ctx context.Context) ([]option, error) {
+	var places []stored.Place
 	var claimed []job.Folder
 	for _, s := range l.shelves {
-		sites, targets, err := s.targets(ctx)
+		sites, _, err := s.targets(ctx)
 		_, all, listErr := s.all(ctx)
 		if err = cmp.Or(err, listErr); err != nil {
 			return nil, err
 		}
-		places, homes, claimed = append(places, all...), append(homes, targets...), append(claimed, job.Folder{Path: s.location.String()})
+		places, claimed = append(places, all...), append(claimed, job.Folder{Path: s.location.String()})
 		if !s.location.IsS3() { // also if it is shared, since other nodes may not share it
 			claimed[len(claimed)-1].Nodes = s.nodeNames(sites)
 		}
 	}
-	inStorage, _, err := l.list(ctx)
+	inStorage, absent, err := l.list(ctx)
 	if err != nil {
 		return nil, err
 	}
-	terms := stored.Terms{Continue: takingOver, Notify: func(text string) { l.desk.notice("%s", text) }}
+	terms := stored.Terms{Continue: l.standIn, Notify: func(text string) { l.desk.notice("%s", text) }}
 	if len(inStorage) > 0 {
 		terms.After = inStorage[0].id.Epoch
+	}
+	for _, k := range absent { // or on its return, its checkpoints would pass for newer than this job's
+		newest, _ := stored.ParseID(k.Newest) // or epoch 0
+		terms.After = max(terms.After, newest.Epoch)
 	}
 	if err := l.claim.Acquire(ctx, places, terms); err != nil {
 		return nil, err
@@ -102,26 +110,34 @@ func (l *lead) claimFolders(ctx context.Context, takingOver bool) ([]option, err
 	for _, record := range claimed {
 		l.desk.attempt.Reporter.Claimed(record)
 	}
-	l.hold(homes)
+	isOwn := func(place stored.Place) bool {
+		return place.Node == "" || place.Node == l.folder.vault.config.Self.Node
+	}
+	l.releaseOthers = l.hold(slices.DeleteFunc(slices.Clone(places), isOwn))
+	l.releaseOwn = l.hold(slices.DeleteFunc(places, func(place stored.Place) bool { return !isOwn(place) }))
 	return inStorage, nil
 }
 
-// hold shows other jobs that this one lives, until release or the lead's end.
-func (l *lead) hold(places []stored.Place) {
-	v := l.folder.vault
+// hold shows other jobs that this one lives, until it is released or the lead ends.
+func (l *lead) hold(places []stored.Place) (release func()) {
 	holding, stop := context.WithCancel(l.ctx)
 	var beats sync.WaitGroup
 	for _, place := range places {
 		beats.Go(func() { l.claim.Hold(holding, place) })
 	}
-	v.running.Go(beats.Wait)
-	l.release = sync.OnceFunc(func() {
+	l.folder.vault.running.Go(beats.Wait)
+	return sync.OnceFunc(func() {
 		stop()
 		beats.Wait()
 		ctx, cancel := context.WithTimeout(context.Background(), l.claim.Beat)
 		defer cancel()
 		atOnce(len(places), func(i int) error { return l.claim.Release(ctx, places[i]) }) // or else the next job waits a little
 	})
+}
+
+func (l *lead) release() {
+	l.releaseOthers()
+	l.releaseOwn()
 }
 
 // assemble has the role's runners, and those of the attempt before, follow this lead, and adopts their saves.
@@ -172,7 +188,8 @@ func (l *lead) adopt(nodes []stored.Peer, holdings [][]holding, inStorage []opti
 				at, held = len(held), append(held, &progress{header: h.header})
 			}
 			p := held[at]
-			p.durable = p.durable || h.Durable || slices.ContainsFunc(inStorage, func(o option) bool { return o.id == h.ID && o.found.Committed() })
+			p.durable = p.durable || h.Durable
+			p.committed = slices.ContainsFunc(inStorage, func(o option) bool { return o.id == h.ID && o.found.Committed() })
 			if place := slices.IndexFunc(h.Crew, func(m member) bool { return m.Peer == nodes[i] }); place >= 0 {
 				if p.holders = append(p.holders, holder{member: h.Crew[place]}); h.Mirrors {
 					p.holders[len(p.holders)-1].Mirrored = new(h.before(place))
@@ -189,16 +206,16 @@ func (l *lead) adopt(nodes []stored.Peer, holdings [][]holding, inStorage []opti
 	})
 }
 
-// awaited names the saves to wait for: all of the attempts up to one, or only up to an id.
+// awaited names the saves to wait for: all of the attempts up to one, or only up to a sequence number.
 type awaited struct {
-	Attempt int        `json:"attempt"`
-	Through *stored.ID `json:"through,omitempty"` // from a rank, which will raise any failure
+	Attempt int    `json:"attempt"`
+	Through *int64 `json:"through,omitempty"` // from a rank, which will raise any failure
 }
 
 func (l *lead) await(ctx context.Context, which awaited) (all failures, err error) {
 	err = l.guard.await(ctx, func() bool {
 		if slices.ContainsFunc(l.held, func(p *progress) bool {
-			wanted := which.Through == nil || p.ID.Epoch < l.claim.Epoch || p.ID.Compare(*which.Through) <= 0
+			wanted := which.Through == nil || p.ID.Epoch < l.claim.Epoch || p.ID.Sequence <= *which.Through
 			return !p.done && p.Attempt <= which.Attempt && wanted
 		}) {
 			return false
@@ -248,8 +265,9 @@ func (l *lead) finish(done bool) error {
 	if _, err := l.await(l.ctx, awaited{Attempt: l.desk.attempt.Number}); err != nil {
 		return cmp.Or(l.folder.vault.ctx.Err(), errGone)
 	}
+	l.releaseOthers() // while their runners are still there; the home alone keeps other jobs out
 	if done {
-		l.release()
+		l.releaseOwn()
 	}
 	l.Lock()
 	defer l.Unlock()

@@ -75,6 +75,11 @@ func readStopFile(d *desk) (number int64, text string, valid bool) {
 		return 0, "", true
 	}
 	data, _ := os.ReadFile(path) // one that is missing holds nothing
+	return parseStopFile(data)
+}
+
+// parseStopFile takes what any editor or shell writes, also on Windows.
+func parseStopFile(data []byte) (number int64, text string, valid bool) {
 	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if text = strings.TrimSpace(string(data)); text == "" {
 		return 0, "", true

@@ -24,6 +24,8 @@ type progress struct {
 	manifest *stored.Manifest
 	writers  map[int]stored.Peer // by file, as planned
 	blocked  time.Duration
+	// An earlier lead wrote its manifest. Unless it also said so, the registry or the mirror may lack it, and it is stored again.
+	committed bool
 
 	awaiting map[string]bool // the nodes that have yet to stage it
 	trouble  error           // with storage, while that is being retried
@@ -91,16 +93,7 @@ func (l *lead) stage(p *progress) error {
 		}
 	}
 	if !streamed && len(holders) == len(p.Crew) && len(holders) > 1 {
-		atOnce(len(holders), func(i int) error {
-			if holders[i].Mirrored != nil {
-				return nil
-			}
-			_, err := callMirror.call(l.ctx, l.folder, holders[i].Peer, mirrorOrder{p.ID, p.before(i)})
-			if err == nil {
-				holders[i].Mirrored = new(p.before(i))
-			}
-			return err // it is less safe without, but no less complete
-		})
+		holders = l.mirror(p, holders)
 	}
 	whole := wholeIn(p.manifest, holders)
 	l.change(func() { p.holders, p.whole = holders, whole && !streamed })
@@ -108,6 +101,27 @@ func (l *lead) stage(p *progress) error {
 		return errLost
 	}
 	return nil
+}
+
+// mirror takes all of a save's crew, and returns those that are still there. If one has
+// no room, the save is less safe, but no less complete.
+func (l *lead) mirror(p *progress, holders []holder) (alive []holder) {
+	errs := atOnce(len(holders), func(i int) error {
+		if holders[i].Mirrored != nil {
+			return nil
+		}
+		_, err := callMirror.call(l.ctx, l.folder, holders[i].Peer, mirrorOrder{p.ID, p.before(i)})
+		if err == nil {
+			holders[i].Mirrored = new(p.before(i))
+		}
+		return err
+	})
+	for i, h := range holders {
+		if !isUnreachable(errs[i]) {
+			alive = append(alive, h)
+		}
+	}
+	return alive
 }
 
 // plan gives a save its manifest: the one that a node has, or a new one.
@@ -177,10 +191,10 @@ func (l *lead) conclude(p *progress, record job.Checkpoint, err error) {
 	var failure *protocol.Error
 	cause := forRank(err)
 	declined := cause != nil && *cause == *errNoRoom
-	// What a dead attempt had not finished staging was never a save.
-	abandoned := cause != nil && p.ID.Epoch < l.claim.Epoch && cause.Cause != protocol.Invalid && !l.isClosing()
+	// What a dead attempt had not finished staging was never a save. A whole one may have been resumed from.
+	abandoned := cause != nil && p.ID.Epoch < l.claim.Epoch && cause.Cause != protocol.Invalid && !p.whole && !l.standIn
 	switch {
-	case err == nil || declined || p.durable:
+	case err == nil || declined || p.durable || p.committed:
 	case abandoned && p.manifest == nil:
 	case abandoned:
 		l.desk.notice("WARNING: the save of step %d is passed over: %v", p.Step, err)
@@ -203,14 +217,8 @@ func (l *lead) conclude(p *progress, record job.Checkpoint, err error) {
 		if p.done, l.cramped = true, l.cramped || declined; failure != nil {
 			l.failures = failures{l.failures.Count + 1, failure}
 		}
-		if p.Kind != job.InMemory {
-			l.unsaved = failure
+		if p.Kind != job.InMemory && p.ID.Compare(l.last) > 0 { // one that fails early ends before those ahead of it
+			l.last, l.unsaved = p.ID, failure
 		}
 	})
-}
-
-func (l *lead) isClosing() bool {
-	l.Lock()
-	defer l.Unlock()
-	return l.closing
 }

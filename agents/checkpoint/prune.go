@@ -40,7 +40,7 @@ func (r retention) needless(all []stored.Found) (doomed []stored.Found) {
 	return doomed
 }
 
-func (u *upload) prune() error {
+func (u *upload) prune() (err error) {
 	l, ctx := u.lead, u.lead.ctx
 	policy := retention{committed: u.ID, damaged: l.isDamaged}
 	if u.Kind == job.Numbered {
@@ -50,7 +50,8 @@ func (u *upload) prune() error {
 	if err != nil {
 		return err
 	}
-	sweep := u.shelf.needsSweeping(u.trouble != nil)
+	sweep := !u.shelf.setSwept(true) || u.trouble != nil
+	defer func() { u.shelf.setSwept(err == nil) }()
 	var all []stored.Found
 	if sweep || policy.keep > 0 {
 		all, err = stored.List(ctx, places)
@@ -82,11 +83,10 @@ func (u *upload) prune() error {
 	return err
 }
 
-// needsSweeping reports whether something may have been left unfinished: by an earlier epoch, or by trouble in this.
-func (s *shelf) needsSweeping(trouble bool) bool {
+// setSwept notes whether the shelf is free of what an earlier epoch, or trouble in this, has left unfinished.
+func (s *shelf) setSwept(swept bool) (was bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	needs := trouble || !s.swept
-	s.swept = true
-	return needs
+	was, s.swept = s.swept, swept
+	return was
 }

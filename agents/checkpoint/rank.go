@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/rankyard/rankyard/internal/storage"
-	"github.com/rankyard/rankyard/internal/stored"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -55,7 +54,7 @@ type seat struct {
 	told      int // of the lead's failures
 	begun     *save
 	stop      bool
-	last      stored.ID // that it has staged
+	last      int64 // the sequence number of the last that it has staged
 	restoring *restoration
 }
 
@@ -164,7 +163,7 @@ func (m *manager) open(ctx context.Context, caller Caller, open *protocol.OpenCh
 	}
 	_, err = onFirstRank(m, caller, func() (nothing, error) {
 		if open.StopFile != "" {
-			createStopFile(open.StopFile)
+			defer createStopFile(open.StopFile) // it may lie in the folder
 		}
 		if l := m.folder.leading(); l == nil || l.desk != m.desk {
 			return nothing{}, startLead(ctx, m.desk, false)

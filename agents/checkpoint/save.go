@@ -104,7 +104,7 @@ func (s *save) add(spots map[int][]spot) {
 		s.spots = map[int][]spot{}
 	}
 	for file, more := range spots {
-		all := append(s.spots[file], more...)
+		all := slices.Concat(s.spots[file], more)
 		slices.SortFunc(all, func(a, b spot) int { return cmp.Compare(a.at, b.at) })
 		s.spots[file] = all
 	}

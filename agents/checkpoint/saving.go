@@ -31,10 +31,7 @@ func (m *manager) due(ctx context.Context, step protocol.Step) (bool, error) {
 		return !m.readOnly, nil
 	}
 	q := m.question(step)
-	if outcome, found := m.agenda.decided(q.call); found {
-		return outcome.Save != nil, nil
-	}
-	return askLead(ctx, m.desk, callDue, q)
+	return m.agenda.saves(ctx, q.call, func() (bool, error) { return askLead(ctx, m.desk, callDue, q) })
 }
 
 func (m *manager) begin(ctx context.Context, step protocol.Step) (begun protocol.Begun, err error) {
@@ -78,7 +75,7 @@ func (m *manager) news(all failures) *protocol.Error {
 func (m *manager) hand(p *part) {
 	s := m.begun
 	m.folder.change(func() { s.parts[m.first+m.local] = p })
-	m.begun, m.last = nil, s.ID
+	m.begun, m.last = nil, s.ID.Sequence
 }
 
 func (m *manager) stage(ctx context.Context, caller Caller, staged *protocol.Stage) (exit bool, err error) {

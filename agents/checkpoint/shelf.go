@@ -226,12 +226,17 @@ func (s *shelf) reach(ctx context.Context, candidates []site, most int) (sites [
 	return sites, places, nil
 }
 
-// all returns every site that may have files, and answers.
+// all returns every site that may have files, and answers. A keeper that does not is given up,
+// since its loss does not end the attempt, and every save would wait for it.
 func (s *shelf) all(ctx context.Context) ([]site, []stored.Place, error) {
 	s.mu.Lock()
 	sites := slices.Clone(s.sites)
 	s.mu.Unlock()
-	return s.reach(ctx, sites, len(sites))
+	answered, places, err := s.reach(ctx, sites, len(sites))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sites = slices.DeleteFunc(s.sites, func(at site) bool { return err == nil && at.Ticket != "" && !slices.Contains(answered, at) })
+	return answered, places, err
 }
 
 // targets returns where a save should go now: a home and, if nodes have disks of their own, a mirror.
