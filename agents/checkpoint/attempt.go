@@ -9,6 +9,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/rankyard/rankyard/agents/roster"
 	"github.com/rankyard/rankyard/internal/job"
@@ -111,7 +112,12 @@ func (a *Attempt) Flush(done bool) error {
 }
 
 // resolve returns where a path of a user's lies.
-func (a *Attempt) resolve(path, workdir string) (storage.Location, error) {
+func (a *Attempt) resolve(path, workdir, home string) (storage.Location, error) {
+	if rest, found := strings.CutPrefix(strings.TrimPrefix(path, "local:")+"/", "~/"); found && home == "" {
+		return storage.Location{}, fmt.Errorf("%s cannot be found without the variable HOME", path)
+	} else if found {
+		path = filepath.Join(home, rest)
+	}
 	at, err := storage.Parse(path)
 	if err != nil {
 		return at, err
@@ -130,6 +136,13 @@ func (a *Attempt) resolve(path, workdir string) (storage.Location, error) {
 		return a.Durable.Join(within), nil
 	}
 	return at, nil
+}
+
+// asShipped returns the counterpart, in this node's copy of the job's folder, of a location that resolve has moved.
+func (a *Attempt) asShipped(at storage.Location) (storage.Location, bool) {
+	within, moved := strings.CutPrefix(at.String(), a.Durable.String()+"/")
+	shipped, err := storage.Parse(filepath.Join(a.Copy, within))
+	return shipped, moved && a.Copy != "" && err == nil
 }
 
 func (a *Attempt) locate(ctx context.Context, at storage.Location) ([]Keeper, error) {

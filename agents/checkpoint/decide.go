@@ -45,7 +45,10 @@ func (l *lead) decide(ctx context.Context, q question) (decision, error) {
 		return decision{}, errGone
 	}
 	return l.agenda.ask(ctx, q, len(l.desk.crew), l.folder.vault.running.Go, func() (outcome decision, err error) {
-		kind, wish := kindAt(q.Schedule, q.Step.Step), l.orders.take(l.desk, q.Step.Step)
+		kind, wish := kindAt(q.Schedule, q.Step.Step), wish{}
+		if !q.Aside {
+			wish = l.orders.take(l.desk, q.Step.Step)
+		}
 		if q.Force || wish.save {
 			kind = job.Numbered
 		}
@@ -72,7 +75,10 @@ func (l *lead) decide(ctx context.Context, q question) (decision, error) {
 
 // begin wants the lock held.
 func (l *lead) begin(c call, kind job.CheckpointKind, slot int, w wish) *header {
-	l.sequence++
+	if l.unread {
+		l.desk.notice("WARNING: %s has checkpoints, but resume() was not called; the new ones take their place as the newest", l.desk.locations[0])
+	}
+	l.sequence, l.unread = l.sequence+1, false
 	p := &progress{wish: w, header: header{
 		ID:   stored.ID{Epoch: l.claim.Epoch, Sequence: l.sequence, Token: l.claim.Token},
 		Step: c.Step.Step, Kind: kind, Slot: slot, Attempt: l.desk.attempt.Number, At: time.Now(), Crew: l.desk.crew, Schedule: c.Schedule,

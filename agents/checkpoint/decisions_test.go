@@ -4,6 +4,7 @@ package checkpoint
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -56,7 +57,7 @@ func TestNeedless(t *testing.T) {
 	}{
 		{0, "12+ 9 3", ""},
 		{2, "12+ 9 3", "3"},
-		{1, "3+ 12 9", "12 9"},
+		{1, "3+ 2 12 9", "2"},
 		{1, "12+ 9* 3", "3"},
 		{2, "12+ 9! 6 3", "3"},
 		{2, "12+ 9? 6 3", "9? 3"},
@@ -75,6 +76,7 @@ func TestNeedless(t *testing.T) {
 			switch name[len(dir):] {
 			case "+":
 				policy.committed = id
+				policy.step, _ = strconv.ParseInt(dir, 10, 64)
 			case "?":
 				clear(files)
 			case "!":

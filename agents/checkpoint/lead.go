@@ -41,6 +41,7 @@ type lead struct {
 	last     stored.ID       // the newest save to storage that has ended
 	unsaved  *protocol.Error // why that failed, if it did
 	cramped  bool            // some rank has no room for a save
+	unread   bool            // the folder had checkpoints, and the ranks have loaded none
 	closing  bool            // the attempt is over
 }
 
@@ -96,6 +97,7 @@ func (l *lead) claimFolders(ctx context.Context) ([]option, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.unread = slices.ContainsFunc(inStorage, func(o option) bool { return o.found.Committed() })
 	terms := stored.Terms{Continue: l.standIn, Notify: func(text string) { l.desk.notice("%s", text) }}
 	if len(inStorage) > 0 {
 		terms.After = inStorage[0].id.Epoch

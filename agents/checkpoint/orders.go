@@ -3,6 +3,7 @@
 package checkpoint
 
 import (
+	"errors"
 	"os"
 	"strconv"
 	"strings"
@@ -98,5 +99,17 @@ func resetStopFile(d *desk, obeyed int64) {
 	}
 	if err := os.WriteFile(d.settings.Load().StopFile, []byte("0"), 0o666); err != nil {
 		d.notice("the stop file will be obeyed again, since it cannot be reset: %v", err)
+	}
+}
+
+// createStopFile is a courtesy: a stop file that is missing holds 0 too.
+func createStopFile(d *desk, path string) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err == nil {
+		_, err = file.WriteString("0")
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil && !errors.Is(err, os.ErrExist) {
+		d.notice("the stop file could not be made: %v", err)
 	}
 }

@@ -3,8 +3,9 @@
 package checkpoint
 
 import (
+	"cmp"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/stored"
@@ -13,17 +14,20 @@ import (
 // retention decides what a folder no longer needs, once a save has been committed to it.
 type retention struct {
 	committed stored.ID
-	keep      int // numbered checkpoints; 0 for all
+	step      int64 // the committed save's
+	keep      int   // numbered checkpoints; 0 for all
 	pinned    []string
 	damaged   func(stored.ID) bool
 }
 
 // needless takes saves newest first. It returns those that never finished, those that a newer
-// one in the same folder has replaced, and the numbered ones after the newest good few.
+// one in the same folder has replaced, and the numbered ones after the newest good few,
+// apart from those of later steps than the committed.
 func (r retention) needless(all []stored.Found) (doomed []stored.Found) {
 	replaced, kept := map[string]bool{}, 0
 	for _, found := range all {
-		numbered := !strings.HasPrefix(found.Dir, "snapshot/")
+		step, err := strconv.ParseInt(found.Dir, 10, 64)
+		numbered := err == nil && step <= r.step // a run that forgot to resume must not delete the last one's best
 		surplus := replaced[found.Dir] || numbered && r.keep > 0 && kept >= r.keep
 		switch {
 		case found.ID.Compare(r.committed) > 0: // it is still on its way
@@ -42,7 +46,7 @@ func (r retention) needless(all []stored.Found) (doomed []stored.Found) {
 
 func (u *upload) prune() (err error) {
 	l, ctx := u.lead, u.lead.ctx
-	policy := retention{committed: u.ID, damaged: l.isDamaged}
+	policy := retention{committed: u.ID, step: u.Step, damaged: l.isDamaged}
 	if u.Kind == job.Numbered {
 		policy.keep = u.Schedule.Keep
 	}
@@ -75,10 +79,10 @@ func (u *upload) prune() (err error) {
 		}
 	}
 	for i := 0; sweep && err == nil && i < len(places); i++ {
-		err = places[i].Store.Sweep(ctx, 3, func(name string) bool {
+		err = cmp.Or(l.claim.MarkSaved(ctx, places[i]), places[i].Store.Sweep(ctx, 3, func(name string) bool {
 			id, ours := stored.IDOf(name)
 			return ours && id.Compare(u.ID) <= 0
-		})
+		}))
 	}
 	return err
 }

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -42,6 +41,7 @@ type Buffer struct {
 type manager struct {
 	*desk
 	*seat
+	number   int
 	local    int
 	schedule protocol.Schedule
 	spelled  []string // the desk's locations, as the user has them
@@ -54,7 +54,8 @@ type seat struct {
 	told      int // of the lead's failures
 	begun     *save
 	stop      bool
-	last      int64 // the sequence number of the last that it has staged
+	last      int64  // the sequence number of the last that it has staged
+	previous  author // of that
 	restoring *restoration
 }
 
@@ -136,7 +137,7 @@ func (a *Attempt) newManager(index int, open *protocol.OpenCheckpoints) (*manage
 	}
 	var locations []storage.Location
 	for _, path := range m.spelled {
-		at, err := a.resolve(path, open.Workdir)
+		at, err := a.resolve(path, open.Workdir, open.Variables["HOME"])
 		switch {
 		case err != nil:
 			return nil, err
@@ -155,15 +156,15 @@ func (a *Attempt) newManager(index int, open *protocol.OpenCheckpoints) (*manage
 	return m, nil
 }
 
-func (m *manager) open(ctx context.Context, caller Caller, open *protocol.OpenCheckpoints) (number int, err error) {
+func (m *manager) open(ctx context.Context, caller Caller, open *protocol.OpenCheckpoints) (int, error) {
 	s := m.schedule
 	label := fmt.Sprintf("Checkpoints(%s, every=%d, snapshot_every=%d, memory_every=%d, keep=%d)", m.locations[0], s.Every, s.SnapshotEvery, s.MemoryEvery, s.Keep)
 	if err := caller.Meet(label); err != nil {
 		return 0, err
 	}
-	_, err = onFirstRank(m, caller, func() (nothing, error) {
+	_, err := onFirstRank(m, caller, func() (nothing, error) {
 		if open.StopFile != "" {
-			defer createStopFile(open.StopFile) // it may lie in the folder
+			defer createStopFile(m.desk, open.StopFile) // it may lie in the folder
 		}
 		if l := m.folder.leading(); l == nil || l.desk != m.desk {
 			return nothing{}, startLead(ctx, m.desk, false)
@@ -179,16 +180,8 @@ func (m *manager) open(ctx context.Context, caller Caller, open *protocol.OpenCh
 	if !m.readOnly {
 		a.Reporter.Saving(m.role)
 	}
-	a.change(func() { number, a.managers = len(a.managers), append(a.managers, m) })
-	return number, nil
-}
-
-// createStopFile is a courtesy: a stop file that is missing holds 0 too.
-func createStopFile(path string) {
-	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err == nil {
-		_, _ = file.WriteString("0")
-		_ = file.Close()
-	}
+	a.change(func() { m.number, a.managers = len(a.managers), append(a.managers, m) })
+	return m.number, nil
 }
 
 // onFirstRank gives all the role's ranks the outcome of work that the first does, on the lead's node.

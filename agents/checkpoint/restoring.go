@@ -4,6 +4,7 @@ package checkpoint
 
 import (
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rankyard/rankyard/internal/stored"
@@ -36,7 +38,7 @@ func (m *manager) restore(ctx context.Context, caller Caller, request protocol.R
 	label, path := "resume()", m.locations[0]
 	if request.Path != "" {
 		var err error
-		if path, err = m.attempt.resolve(request.Path, request.Workdir); err != nil {
+		if path, err = m.attempt.resolve(request.Path, request.Workdir, m.settings.Load().Variables["HOME"]); err != nil {
 			return nil, err
 		}
 		label = fmt.Sprintf("load(%s)", path)
@@ -50,8 +52,12 @@ func (m *manager) restore(ctx context.Context, caller Caller, request protocol.R
 			err = errGone
 		} else if request.Path == "" {
 			s, err = l.searchNewest(ctx)
-		} else {
-			s, err = l.searchAt(ctx, path)
+		} else if s, err = l.searchAt(ctx, path); errors.Is(err, stored.ErrNoCheckpoint) {
+			if shipped, is := m.attempt.asShipped(path); is {
+				if found, shippedErr := l.searchAt(ctx, shipped); !errors.Is(shippedErr, stored.ErrNoCheckpoint) {
+					s, err = found, shippedErr
+				}
+			}
 		}
 		if err != nil {
 			return nil, err
@@ -86,10 +92,13 @@ func (m *manager) offer(s *search, c *candidate, err error) (*protocol.Offer, er
 			offer.Tensors[name] = protocol.OfferedTensor{Problem: err.Error()}
 			continue
 		}
-		whole := pieces[0].Unsharded()
+		whole, digest := pieces[0].Unsharded(), xxhash.New()
+		for _, piece := range pieces {
+			_ = binary.Write(digest, binary.LittleEndian, []uint32(piece.Checksums)) // a hash takes all
+		}
 		offer.Tensors[name] = protocol.OfferedTensor{
 			Type: whole.Type, ItemBytes: whole.ItemBytes, Shape: append([]int64{}, whole.Shape...),
-			Sharded: len(pieces[0].Whole) > 0, Common: tensor.Form == stored.Common,
+			Sharded: len(pieces[0].Whole) > 0, Common: tensor.Form == stored.Common, Digest: digest.Sum64(),
 		}
 	}
 	return offer, nil
@@ -239,6 +248,8 @@ func (m *manager) finish(ctx context.Context, caller Caller) (*protocol.Offer, e
 		from := r.Name
 		if len(r.Holders) > 0 {
 			from = "memory"
+		} else if saver := r.Manifest.Job; saver != "" && saver != m.folder.vault.config.Job {
+			from += ", which the job " + saver + " saved"
 		}
 		m.notice("step %d is restored from %s", r.Manifest.Step, from)
 		return nil, nil

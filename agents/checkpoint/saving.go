@@ -3,9 +3,12 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
@@ -86,7 +89,7 @@ func (m *manager) stage(ctx context.Context, caller Caller, staged *protocol.Sta
 	}
 	b, _, err := f.reserve(s.Slot, m.local, 0)
 	if err == nil {
-		err = checkStaged(staged, b.length())
+		err = cmp.Or(checkStaged(staged, b.length()), m.checkAuthor(s.Step, staged))
 	}
 	switch who := m.attempt.Roster.Describe(caller.Index()); {
 	case err != nil:
@@ -129,4 +132,29 @@ func (m *manager) wait(ctx context.Context) error {
 		return failure
 	}
 	return err
+}
+
+// author is the manager that made a save.
+type author struct {
+	manager *manager
+	step    int64
+	entries []string
+}
+
+// checkAuthor catches two managers that save different things to one folder side by side, where
+// each would replace the other's. A later one may follow an earlier.
+func (m *manager) checkAuthor(step int64, staged *protocol.Stage) error {
+	last := m.previous
+	if staged.Problem != "" {
+		return nil
+	}
+	if last.manager != nil && last.manager != m && (step == last.step || m.number < last.manager.number) {
+		for _, name := range last.entries {
+			if _, has := staged.Entries[name]; !has {
+				return fmt.Errorf("another manager saves %q to %s too; give each its own folder, or one manager the whole state", name, m.spelled[0])
+			}
+		}
+	}
+	m.previous = author{m, step, slices.Sorted(maps.Keys(staged.Entries))}
+	return nil
 }

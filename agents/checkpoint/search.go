@@ -95,12 +95,13 @@ func (l *lead) latest(ctx context.Context, _ nothing) (*latest, error) {
 
 // search offers saves one after another, until one has been read whole.
 type search struct {
-	lead      *lead
-	remaining []option
-	exact     bool // the user named the one
-	offered   option
-	name      string
-	damage    []string
+	lead       *lead
+	remaining  []option
+	exact      bool // the user named the one
+	offered    option
+	name       string
+	damage     []string
+	unfinished []stored.Found
 }
 
 // searchNewest looks at memory and storage, once the saves under way are as complete as they will be.
@@ -167,6 +168,7 @@ func (l *lead) searchAt(ctx context.Context, at storage.Location) (*search, erro
 
 // next returns nil if there has never been a checkpoint.
 func (s *search) next(ctx context.Context) (*candidate, error) {
+	s.lead.change(func() { s.lead.unread = false })
 	for len(s.remaining) > 0 {
 		s.offered, s.remaining = s.remaining[0], s.remaining[1:]
 		c, err := s.examine(ctx, s.offered)
@@ -176,14 +178,35 @@ func (s *search) next(ctx context.Context) (*candidate, error) {
 			return c, err
 		}
 	}
+	for _, found := range s.unfinished {
+		if never, err := found.NeverFinished(ctx); err != nil {
+			return nil, err
+		} else if !never {
+			s.damage = append(s.damage, fmt.Sprintf("%s has lost its manifest", found.Location()))
+		}
+	}
 	switch {
 	case len(s.damage) == 0:
-		return nil, nil
+		return nil, s.lead.checkNotACheckpoint(ctx)
 	case s.exact:
 		return nil, protocol.Errorf(protocol.Corrupt, "the checkpoint is damaged: %s", s.damage[0])
 	}
 	return nil, protocol.Errorf(protocol.Corrupt, "every checkpoint in %s is damaged; to start afresh, move them away or use another folder: %s",
 		s.lead.desk.locations[0], strings.Join(s.damage[:min(len(s.damage), 5)], "; "))
+}
+
+// checkNotACheckpoint catches a manager that was given one checkpoint for its folder, and would start afresh.
+func (l *lead) checkNotACheckpoint(ctx context.Context) error {
+	at := l.desk.locations[0]
+	place, err := l.folder.place(site{Location: at})
+	if err != nil {
+		return err
+	}
+	here, err := stored.ListDir(ctx, []stored.Place{place}, "")
+	if slices.ContainsFunc(here, stored.Found.Committed) {
+		return fmt.Errorf("%s is one checkpoint, not a folder of them; give the manager its parent, or call load() on it", at)
+	}
+	return err
 }
 
 func (s *search) examine(ctx context.Context, o option) (c *candidate, err error) {
@@ -197,6 +220,7 @@ func (s *search) examine(ctx context.Context, o option) (c *candidate, err error
 	l.Unlock()
 	if c.Manifest == nil && !o.found.Committed() {
 		if len(o.found.Copies) > 0 {
+			s.unfinished = append(s.unfinished, o.found)
 			l.desk.notice("WARNING: passing over %s: it has no manifest, so its save never finished", o.found.Location())
 		}
 		return nil, nil

@@ -37,6 +37,7 @@ def build(wrap, seed, optimize=lambda parameters: torch.optim.AdamW(parameters, 
     for seed_all in (torch.manual_seed, random.seed, np.random.seed):
         seed_all(seed + rank)
     return {
+        "padding": "<pad>",
         "model": model,
         "optimizer": optimizer,
         "scheduler": torch.optim.lr_scheduler.MultiStepLR(optimizer, [2, 5]),

@@ -119,14 +119,18 @@ func SplitManifest(at storage.Location) (storage.Location, *ID) {
 	return at, nil
 }
 
+// ErrNoCheckpoint is wrapped by the error of a Find that finds nothing at all.
+var ErrNoCheckpoint = errors.New("there is no checkpoint")
+
 // Find returns the checkpoint that a user means by a path: the one with the id if that is
-// given, or else the newest in the places themselves, or else the newest below them.
+// given, or else the newest in or below the places.
 func Find(ctx context.Context, places []Place, id *ID) (Found, error) {
 	all, err := ListDir(ctx, places, "")
-	if err == nil && id == nil && !slices.ContainsFunc(all, Found.Committed) {
+	if err == nil && id == nil {
 		var below []Found
 		below, err = List(ctx, places)
 		all = append(all, below...)
+		SortNewestFirst(all)
 	}
 	if err != nil {
 		return Found{}, err
@@ -139,9 +143,9 @@ func Find(ctx context.Context, places []Place, id *ID) (Found, error) {
 		return Found{}, damagef("%s has no manifest, so its save never finished", all[0].Location())
 	}
 	if id != nil {
-		return Found{}, fmt.Errorf("there is no checkpoint %s at %s", id, places[0].Location)
+		return Found{}, fmt.Errorf("%w %s at %s", ErrNoCheckpoint, id, places[0].Location)
 	}
-	return Found{}, fmt.Errorf("there is no checkpoint at %s", places[0].Location)
+	return Found{}, fmt.Errorf("%w at %s", ErrNoCheckpoint, places[0].Location)
 }
 
 // Manifest reads the first good copy of its manifest.

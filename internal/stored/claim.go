@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strconv"
 	"time"
 
@@ -63,6 +64,7 @@ type Terms struct {
 
 func recordName(epoch int64) string { return fmt.Sprintf("%s/%06d", OwnerDir, epoch) }
 func beatName(epoch int64) string   { return recordName(epoch) + ".alive" }
+func savedName(epoch int64) string  { return recordName(epoch) + ".saved" }
 
 // Acquire claims all the places, unless another live job has one. It sets Epoch, Token and Former.
 func (c *Claim) Acquire(ctx context.Context, places []Place, terms Terms) error {
@@ -195,4 +197,19 @@ func (c *Claim) Hold(ctx context.Context, place Place) {
 // Release lets another job claim the place at once. Hold must have returned.
 func (c *Claim) Release(ctx context.Context, place Place) error {
 	return place.Store.Put(ctx, beatName(c.Epoch), storage.Bytes(released))
+}
+
+// MarkSaved notes that a checkpoint has been committed under this claim.
+func (c *Claim) MarkSaved(ctx context.Context, place Place) error {
+	return place.Store.Put(ctx, savedName(c.Epoch), storage.Bytes(nil))
+}
+
+// NeverFinished reports whether files with no manifest, in a folder with no checkpoint, are
+// what a crash in the first save leaves. Otherwise manifests have been lost.
+func (f Found) NeverFinished(ctx context.Context) (bool, error) {
+	files, err := f.Copies[0].Place.Store.List(ctx, OwnerDir, 1)
+	has := func(name string) bool {
+		return slices.ContainsFunc(files, func(file storage.File) bool { return file.Name == name })
+	}
+	return has(recordName(f.ID.Epoch)) && !has(savedName(f.ID.Epoch)), err
 }

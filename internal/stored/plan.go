@@ -84,7 +84,8 @@ func gatherEntries(parts []Part) map[string]Entry {
 	entries, seen := map[string]Entry{}, map[[2]string]int{}
 	for rank, part := range parts {
 		for name, given := range part.Entries {
-			entry, key := entries[name], [2]string{name, string(given.JSON)}
+			spelled, _ := json.Marshal(given.JSON) // as it would be had it come from another node
+			entry, key := entries[name], [2]string{name, string(spelled)}
 			if _, known := seen[key]; !known {
 				seen[key], entry.Values = len(entry.Values), append(entry.Values, Value{JSON: given.JSON})
 			}

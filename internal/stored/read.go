@@ -88,7 +88,7 @@ func (r Reader) ReadBlocks(ctx context.Context, piece *Piece, p []byte, offset i
 			}
 			return nil
 		case err == nil:
-			damage = damagef("%s does not match its checksum, within %d bytes from byte %d", source.Describe(piece.File), len(p), piece.At+offset)
+			damage = cmp.Or(damage, damagef("%s does not match its checksum, within %d bytes from byte %d", source.Describe(piece.File), len(p), piece.At+offset))
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case errors.Is(err, io.ErrUnexpectedEOF):

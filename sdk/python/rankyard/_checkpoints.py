@@ -7,6 +7,7 @@ import dataclasses
 import operator
 import os
 import time
+import warnings
 from collections.abc import Iterable, Mapping, MutableMapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from . import _buckets, _internlm, _randomness, _session, _staging, _wire
 from ._errors import Error
 from ._flatten import Flat
 from ._leaves import Leaf, Tape, lay_out
+from ._stateful import is_module
 from ._unflatten import Builder, Loading
 
 PathLike = str | os.PathLike[str]
@@ -45,6 +47,10 @@ def _path(name: str, value: PathLike | None) -> str:
     return "" if value is None else os.fspath(value)
 
 
+# The managers that follow the training, by their paths, and the step that each was last told of.
+_in_step: dict[str, tuple[Checkpoints, int]] = {}
+
+
 class Checkpoints:
     """Saves and restores a state: names mapped to arrays, objects with state_dict(), Sharded, or plain values.
 
@@ -73,16 +79,21 @@ class Checkpoints:
             raise Error(f'a state is a dict, such as {{"model": model}}, not a {type(state).__name__}')
         self.state = state
         self._overlap, self._read_only, self._number = overlap, read_only, 0
+        self._path, self._last_step = _path("path", path), -1
         self._copying: _staging.Overlap | None = None
         self._start = _internlm.Start()
         glance = Flat(state, glance=True)  # what cannot be saved is refused now, not at the first save
+        for name, value in state.items():
+            if isinstance(value, dict) and value.keys() == {"state", "param_groups"}:
+                advice = "is an optimizer's state_dict() as it is now; put the optimizer itself into the state"
+                warnings.warn(f"{name!r} {advice}", stacklevel=2)
         intervals = {"every": every, "snapshot_every": snapshot_every, "memory_every": memory_every}
         settings = {name: _whole(name, interval) for name, interval in intervals.items()}
         self._scheduled = any(settings.values()) and not read_only
         self._number = self._ask(timeout, open=settings | {
             "keep": 0 if keep is None else _whole("keep", keep, least=1),
-            "path": _path("path", path), "snapshots": _path("snapshot_path", snapshot_path),
-            "stop_file": _path("stop_file", stop_file) and str(Path(stop_file or "").absolute()),
+            "path": self._path, "snapshots": _path("snapshot_path", snapshot_path),
+            "stop_file": _path("stop_file", stop_file) and str(Path(stop_file or "").expanduser().absolute()),
             "blocking": bool(blocking), "read_only": bool(read_only), "retry_for": _wire.json_seconds(retry_for),
             "memory_bytes": None if memory_bytes is None else _whole("memory_bytes", memory_bytes),
             "workdir": str(Path.cwd()), "variables": dict(os.environ),
@@ -130,13 +141,27 @@ class Checkpoints:
 
         After a save that was asked for in order to stop, it raises SystemExit.
         """
-        return not self._read_only and self._save(step, False, timeout)
+        if self._read_only:
+            return False
+        step = _whole("a step", step)
+        for path, (_, theirs) in list(_in_step.items()):
+            if self._last_step >= 0 and theirs not in (self._last_step, step):
+                del _in_step[path]  # it has fallen behind, or counts otherwise
+        _in_step[self._path], self._last_step = (self, step), step
+        try:
+            return self._save(step, timeout)
+        except SystemExit:
+            for other, _ in _in_step.values():
+                if other is not self:
+                    other._save(step, timeout, force=True, aside=True)
+                    other.wait(timeout=timeout)
+            raise
 
     def save(self, step: int, *, timeout: float | None = None) -> None:
         """Saves a numbered checkpoint, whatever the schedule says."""
         if self._read_only:
             raise Error("this manager was made only to read")
-        self._save(step, True, timeout)
+        self._save(step, timeout, force=True, aside=bool(_in_step.keys() - {self._path}))
 
     def wait(self, *, timeout: float | None = None) -> None:
         """Returns when the saves so far are durable, or raises the failure of one."""
@@ -166,10 +191,10 @@ class Checkpoints:
         if self._scheduled:
             self._buffers.prepare(lay_out(flat.leaves, share=True)[1])
 
-    def _save(self, step: int, force: bool, timeout: float | None) -> bool:
+    def _save(self, step: int, timeout: float | None, *, force: bool = False, aside: bool = False) -> bool:
         self.finish_copy()
         started = time.perf_counter()
-        begun = self._ask(timeout, begin={"step": _whole("a step", step), "force": force})
+        begun = self._ask(timeout, begin={"step": _whole("a step", step), "force": force, "aside": aside})
         if begun["save"]:
             self._stage(begun, started, timeout)
         elif not self._measured and step > 0:  # an optimizer has no state before its first step
@@ -233,7 +258,7 @@ class Checkpoints:
         names = [*names, _buckets.ENTRY] if _randomness.ENTRY in names else names
         loading, builders = Loading(offer), {}
         try:
-            for name in names:
+            for name in sorted(names, key=lambda name: not is_module(self.state.get(name))):  # they keep their memory
                 if name in self.state or name in offer["entries"]:
                     builders[name] = loading.entry(name, self.state.get(name))
         except Exception as error:

@@ -65,7 +65,7 @@ class Flat:
             return {"defaultdict": [value.default_factory.__name__, self._pairs(value, path)]}
         raise Error(
             f"{path!r} cannot be in a checkpoint: it is a {kind.__qualname__}, and nothing is pickled; "
-            "use arrays, plain values, or an object with state_dict() and load_state_dict()"
+            "use arrays, plain values (such as from vars()), or an object with state_dict() and load_state_dict()"
         )
 
     def _items(self, values: Iterable[Any], path: str) -> list[Any]:

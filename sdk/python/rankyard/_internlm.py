@@ -65,7 +65,8 @@ def _start(config: dict[str, Any]) -> Start:
                 f"a checkpoint of ckpt_type {info['ckpt_type']!r} cannot be read; "
                 "make a safetensors file of it, and take that in with: rankyard checkpoints import FILE PATH"
             )
-        return Start(from_newest, info.get("path"), content)
+        if "path" in info:
+            return Start(from_newest, info["path"], content)
     if "load_model_only_folder" in config:
         return Start(from_newest, config["load_model_only_folder"], frozenset({"model"}))
     content = {"all"} if config.get("load_optimizer", True) else {"model", "sampler", "scheduler"}

@@ -95,7 +95,7 @@ class Leaf:
         array = self.array
         if is_tensor(array):
             return array.data_ptr(), array.device, array.dtype, array.shape, array.stride(), array.is_conj()
-        return id(array)
+        return array.__array_interface__["data"][0], array.dtype, array.shape, array.strides
 
     def _within(self, memory: Any, at: int) -> Any:
         array = self.array

@@ -39,6 +39,7 @@ class Loading:
         self.leaves: list[Leaf] = []
         self._offer = offer
         self._in_place = True  # or else what is there is only a pattern, for shards
+        self._filled: dict[Any, str] = {}  # the saved tensor that each array gets, by its identity
 
     def entry(self, name: str, current: Any) -> Builder:
         offered = self._offer["entries"].get(name)
@@ -74,6 +75,8 @@ class Loading:
 
     def _items(self, make: Callable[[Any], Any], nodes: list[Any], current: Any, path: str) -> Builder:
         present = current if isinstance(current, list | tuple) else ()
+        if self._in_place and _holds_arrays(present[len(nodes) :]):
+            raise Error(f"its {path!r} has {len(nodes)} items, and so no tensor {f'{path}/{len(nodes)}'!r}")
         builders = [self._plan(n, present[i] if i < len(present) else None, f"{path}/{i}") for i, n in enumerate(nodes)]
         if not (self._in_place and make is list and type(current) is list):
             return lambda: make(build() for build in builders)
@@ -113,6 +116,8 @@ class Loading:
     def _array(self, tag: str, name: str, current: Any) -> Builder:
         offered = self._offered(name)
         if isinstance(current, Sharded) or is_dtensor(current) or (self._in_place and is_array(current)):
+            if self._rival(name, current):  # as when the best weights so far start as the model's own
+                current = copy.deepcopy(current)
             value = current
         elif tag == "tensor":
             value = import_module("torch").empty(
@@ -124,6 +129,12 @@ class Loading:
         if not is_tensor(leaf.array) and not leaf.array.flags.writeable:
             raise Error(f"the array {name!r} is read-only")
         return lambda: value
+
+    def _rival(self, name: str, array: Any) -> str | None:
+        """Returns the name of a different saved tensor that the same memory is to get."""
+        leaf = Leaf(name, array)
+        other = self._filled.setdefault(leaf.identity(), name) if leaf.bytes else name
+        return other if self._offered(other)["digest"] != self._offered(name)["digest"] else None
 
     def _object(self, node: Any, current: Any, path: str) -> Builder:
         """The object gets new arrays, of whatever shapes it had then, and judges them itself."""
@@ -164,6 +175,8 @@ class Loading:
             if target is not None and tag in ("tensor", "array"):  # another type is cast, as load_state_dict does
                 saved = _values.torch_type(self._offered(name)["type"])
                 target = target if target.dtype == saved else import_module("torch").empty_like(target, dtype=saved)
+                if rival := self._rival(name, state[actual]):
+                    raise Error(f"its {name!r} and {rival!r} differ, but here they are one tensor")
             builders[actual] = self._plan(nodes[key], target, f"{path}/{key}")
 
         def load() -> Any:

@@ -65,6 +65,30 @@ def test_keep_counts_by_age_and_touches_nothing_else(folder):
     assert all(path.exists() for path in mine) and not Path(folder, "6").exists()
 
 
+def test_keep_spares_later_steps_of_a_run_that_was_not_resumed(folder):
+    run(manager(folder, every=100, keep=2), [100, 200, 300])
+    run(manager(folder, every=1, keep=2), [1, 2, 3])
+    assert contents(folder) == ["2", "200", "3", "300"]
+
+
+def test_two_managers_cannot_replace_each_others_saves(folder):
+    first, second = (ry.Checkpoints({name: 1}, folder, every=1) for name in "ab")
+    first.step(1)
+    with pytest.raises(ry.Error, match='another manager saves "a"'):
+        second.step(1)
+    with pytest.raises(ry.Error, match="saving step 1 failed"):
+        first.wait()
+    assert first.resume() == 1
+    first.step(2)  # or the job would fail for its last save
+
+
+def test_a_tilde_is_the_home_folder(folder, monkeypatch):
+    monkeypatch.setenv("HOME", folder)
+    checkpoints = manager("~/run", every=1)
+    run(checkpoints, [1])
+    assert (checkpoints.latest().path, contents(folder)) == ("~/run/1", ["run/1"])
+
+
 def test_a_step_saved_again_replaces_its_checkpoint(folder):
     checkpoints = manager(folder)
     for value in (1, 2):

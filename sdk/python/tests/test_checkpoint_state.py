@@ -210,3 +210,26 @@ def test_damage_in_memory_is_mended_from_a_peer(folder):
     checkpoints._buffers.get(0, 1)[100] ^= 1
     state["x"][:] = 0
     assert checkpoints.resume() == 1 and (state["x"] == rank + 1).all()
+
+
+def test_entries_that_share_memory_get_their_own_if_they_were_saved_apart(round_trip):
+    shared = np.zeros(3)
+    loaded = round_trip(
+        {"w": np.ones(3), "same": np.ones(3), "best": np.full(3, 2.0)}, dict.fromkeys(["w", "same", "best"], shared)
+    )
+    assert loaded["w"] is loaded["same"] is shared and (shared == 1).all() and (loaded["best"] == 2).all()
+
+
+def test_a_longer_list_than_was_saved_is_an_error(round_trip):
+    with pytest.raises(ry.Error, match="no tensor 'nets/1'"):
+        round_trip({"nets": [np.ones(1)]}, {"nets": [np.ones(1), np.ones(1)]})
+
+
+def test_lost_manifests_are_no_fresh_start(folder):
+    ry.Checkpoints({"x": np.ones(1)}, folder + "-saved", blocking=True).save(1)
+    if rank == 0:
+        shutil.copytree(folder + "-saved", folder, ignore=shutil.ignore_patterns("*.json"))
+    with pytest.raises(ry.Corrupt, match="has lost its manifest"):
+        ry.Checkpoints({"x": np.ones(1)}, folder).resume()
+    with pytest.raises(ry.Error, match="is one checkpoint, not a folder of them"):
+        ry.Checkpoints({"x": np.ones(1)}, folder + "-saved/1").resume()

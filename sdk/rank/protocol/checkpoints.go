@@ -60,6 +60,7 @@ type Reserve struct {
 type Step struct {
 	Step  int64 `json:"step"`
 	Force bool  `json:"force"` // save it whatever the schedule says
+	Aside bool  `json:"aside"` // another manager follows the training, and obeys requests to save and stop
 }
 
 // Begun says what to do about a step.
@@ -132,6 +133,7 @@ type OfferedTensor struct {
 	Shape     []int64 `json:"shape"`
 	Sharded   bool    `json:"sharded,omitempty"`
 	Common    bool    `json:"common,omitempty"` // all ranks had the same
+	Digest    uint64  `json:"digest"`           // differs between tensors whose content does
 	Problem   string  `json:"problem,omitempty"`
 }
 
