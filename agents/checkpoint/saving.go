@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
@@ -81,6 +82,9 @@ func (m *manager) hand(p *part) {
 	m.begun, m.last = nil, s.ID.Sequence
 }
 
+// headStart lets a rank have its answer before the runner's work competes for its core.
+const headStart = time.Millisecond
+
 func (m *manager) stage(ctx context.Context, caller Caller, staged *protocol.Stage) (exit bool, err error) {
 	f, s, blocks := m.folder, m.begun, m.blocks() || staged.Streamed
 	p := &part{source: caller, at: map[string]int64{}, blocked: protocol.Duration(staged.Blocked)}
@@ -105,6 +109,7 @@ func (m *manager) stage(ctx context.Context, caller Caller, staged *protocol.Sta
 		return false, err
 	}
 	f.vault.running.Go(func() {
+		time.Sleep(headStart)
 		table, err := s.tabulate(staged, p.source)
 		f.change(func() {
 			if p.table = table; err != nil {

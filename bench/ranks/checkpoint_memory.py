@@ -1,4 +1,4 @@
-"""Saves 1 GiB that differs by rank, again and again, and prints the most bytes that a runner holds."""
+"""Saves 1 GiB that differs by rank, again and again, and prints a runner's bytes: its buffers', and the rest."""
 
 import os
 import re
@@ -13,5 +13,6 @@ checkpoints = ry.Checkpoints(state, every=1, keep=1)
 for step in range(1, 6):
     checkpoints.step(step)
 checkpoints.wait()
-peak = re.findall(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{os.getppid()}/status").read_text())[0]
-print(ry.group().all_reduce(np.array(int(peak) << 10), "max"))
+status = Path(f"/proc/{os.getppid()}/status").read_text()
+peak, shared = (int(re.findall(rf"{name}:\s*(\d+) kB", status)[0]) << 10 for name in ("VmHWM", "RssShmem"))
+print(ry.group().all_reduce(np.array([shared, peak - shared]), "max").tolist())

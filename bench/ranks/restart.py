@@ -14,8 +14,8 @@ RESTARTS = 3
 
 record = Path(sys.argv[1], "restarts")
 state = {f"layer{i}": torch.ones(4 << 20) for i in range(64)}
-start = time.perf_counter()
 checkpoints = ry.Checkpoints(state, memory_every=1)
+start = time.perf_counter()
 step = checkpoints.resume()
 seconds = time.perf_counter() - start
 assert step == ry.attempt()

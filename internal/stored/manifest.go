@@ -42,7 +42,7 @@ type File struct {
 	Name        string    `json:"name"`
 	Bytes       int64     `json:"bytes"`
 	HeaderBytes int64     `json:"header_bytes"`
-	Header      Checksums `json:"header_crc32c"`
+	Header      Checksums `json:"header_crc32"`
 }
 
 // Entry is one of the state's entries, apart from the bytes of its tensors.
@@ -99,7 +99,7 @@ type Piece struct {
 	Ranks     Holders   `json:"ranks,omitempty"`
 	File      int       `json:"file"`
 	At        int64     `json:"at"`
-	Checksums Checksums `json:"crc32c"`
+	Checksums Checksums `json:"crc32"`
 }
 
 // Bytes returns the size of all its files, apart from the manifest.
@@ -112,8 +112,8 @@ func (m *Manifest) Bytes() (total int64) {
 
 // The first member is the checksum of all that follows it, so every byte is covered.
 const (
-	sealFormat = `{"crc32c":"%08x",`
-	sealBytes  = len(`{"crc32c":"00000000",`)
+	sealFormat = `{"crc32":"%08x",`
+	sealBytes  = len(`{"crc32":"00000000",`)
 )
 
 // Encode returns the manifest's file.

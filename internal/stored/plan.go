@@ -28,7 +28,7 @@ type Given struct {
 type Held struct {
 	Array
 	Adapts    bool      `json:"adapts,omitempty"`
-	Checksums Checksums `json:"crc32c"`
+	Checksums Checksums `json:"crc32"`
 	// Hash is compared too, since two ranks' different tensors would have the same 32 bits far too often.
 	Hash uint64 `json:"hash"`
 }

@@ -12,10 +12,10 @@ from collections.abc import Iterable, Mapping, MutableMapping
 from pathlib import Path
 from typing import Any
 
-from . import _buckets, _internlm, _randomness, _session, _staging, _wire
+from . import _buckets, _copying, _internlm, _randomness, _session, _staging, _wire
 from ._errors import Error
 from ._flatten import Flat
-from ._leaves import Leaf, Tape, lay_out
+from ._leaves import Tape, lay_out
 from ._stateful import is_module
 from ._unflatten import Builder, Loading
 
@@ -80,7 +80,7 @@ class Checkpoints:
         self.state = state
         self._overlap, self._read_only, self._number = overlap, read_only, 0
         self._path, self._last_step = _path("path", path), -1
-        self._copying: _staging.Overlap | None = None
+        self._overlapping: _staging.Overlap | None = None
         self._start = _internlm.Start()
         glance = Flat(state, glance=True)  # what cannot be saved is refused now, not at the first save
         for name, value in state.items():
@@ -101,7 +101,8 @@ class Checkpoints:
         self._buffers = _staging.Buffers(self._number)
         self._watchers = {} if read_only else _buckets.watch(glance.modules)
         self._measured = False
-        self._prepare(glance)
+        if not _session.attempt():  # a later one resumes first, and is in a hurry
+            self._prepare(glance)
         if _session.is_solo():  # or the next command could come before the last save
             atexit.register(
                 _session.ask, _wire.json_frame(_wire.CHECKPOINT, manager=self._number, timeout=1e9, wait={})
@@ -170,7 +171,7 @@ class Checkpoints:
 
     def finish_copy(self) -> None:
         """With overlap=True, returns when the state may be changed. An optimizer's step does this by itself."""
-        copying, self._copying = self._copying, None
+        copying, self._overlapping = self._overlapping, None
         if copying is not None:
             copying.finish()
 
@@ -218,12 +219,10 @@ class Checkpoints:
             flat = self._flatten()
             distinct, size = lay_out(flat.leaves, share=True)
             memory = self._buffers.get(begun["slot"], size)
-            later: list[Leaf] = []
-            for leaf in distinct if memory is not None else ():
-                if self._overlap and not begun["blocks"] and leaf in flat.steady and _staging.can_overlap(leaf):
-                    later.append(leaf)
-                else:
-                    leaf.copy_to(memory)
+            steady = flat.steady if self._overlap and memory is not None and not begun["blocks"] else set()
+            later = {leaf: None for leaf in distinct if leaf in steady and _staging.can_overlap(leaf)}
+            if memory is not None:
+                _copying.copy_out((leaf for leaf in distinct if leaf not in later), memory)
         except Exception as error:
             self._ask(timeout, stage={"problem": str(error) or type(error).__name__})
             raise
@@ -236,7 +235,7 @@ class Checkpoints:
             self._buffers.prepare(size)
 
         if later and memory is not None:
-            self._copying = _staging.Overlap(later, memory, hand_over)
+            self._overlapping = _staging.Overlap(list(later), memory, hand_over)
         blocked = time.perf_counter() - started
         if not later:
             hand_over()
@@ -265,9 +264,11 @@ class Checkpoints:
             self._ask(timeout, want={"problem": str(error) if isinstance(error, Error) else repr(error)})
             raise
         leaves, _ = lay_out(loading.leaves, share=False)
-        for direct in self._ask(timeout, want={"tensors": [leaf.describe() for leaf in leaves]}):
-            leaf = leaves[direct["tensor"]]
-            leaf.copy_from(self._buffers.get(direct["slot"], direct["at"] + leaf.bytes), direct["at"])
+        if direct := self._ask(timeout, want={"tensors": [leaf.describe() for leaf in leaves]}):
+            placed = [(leaves[found["tensor"]], found["at"]) for found in direct]
+            memory = self._buffers.get(direct[0]["slot"], max(at + leaf.bytes for leaf, at in placed), touched=False)
+            assert memory is not None  # it holds them
+            _copying.copy_in(placed, memory)
         tape, first = Tape(leaves), 0
         for number, leaf in enumerate(leaves, 1):
             if number == len(leaves) or leaf.at + leaf.bytes - leaves[first].at > _BATCH_BYTES:

@@ -97,28 +97,6 @@ class Leaf:
             return array.data_ptr(), array.device, array.dtype, array.shape, array.stride(), array.is_conj()
         return array.__array_interface__["data"][0], array.dtype, array.shape, array.strides
 
-    def _within(self, memory: Any, at: int) -> Any:
-        array = self.array
-        if is_tensor(array):
-            flat = sys.modules["torch"].frombuffer(memory, dtype=array.dtype, count=array.numel(), offset=at)
-            return flat.view(array.shape)
-        return sys.modules["numpy"].ndarray(array.shape, array.dtype, memory, at)
-
-    def copy_to(self, memory: Any) -> None:
-        if self.bytes:
-            _assign(self._within(memory, self.at), self.array)
-
-    def copy_from(self, memory: Any, at: int) -> None:
-        if self.bytes:
-            _assign(self.array, self._within(memory, at))
-
-
-def _assign(target: Any, source: Any) -> None:
-    if is_tensor(target):
-        target.copy_(source)
-    else:
-        target[...] = source
-
 
 def lay_out(leaves: Sequence[Leaf], *, share: bool) -> tuple[list[Leaf], int]:
     """Gives each leaf its offset, and returns those that need copying and the bytes that they take."""

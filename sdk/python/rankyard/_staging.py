@@ -13,12 +13,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from . import _session, _wire
+from . import _copying, _session, _wire
 from ._errors import Error
 from ._leaves import Leaf
 
 _SLOTS = 2
-_MADV_POPULATE_WRITE = 23  # from Linux 5.14
+_MADV_POPULATE_READ = 22  # from Linux 5.14; shared pages become writable too, and many at a time
 _TOUCH_BYTES = 16 << 20  # at a time, since the process can map nothing else meanwhile
 _SAMPLE_BYTES = 64
 _SMALL_BYTES = 64 << 10
@@ -26,10 +26,10 @@ _SMALL_BYTES = 64 << 10
 
 def _touch(memory: mmap.mmap) -> None:
     """Enters every page into this process's tables, which costs several times as much as filling it."""
-    start, libc = ctypes.addressof(ctypes.c_char.from_buffer(memory)), ctypes.CDLL(None)
+    start, libc = _copying.address_of(memory), ctypes.CDLL(None)
     for offset in range(0, len(memory), _TOUCH_BYTES):
         size = min(_TOUCH_BYTES, len(memory) - offset)
-        if libc.madvise(ctypes.c_void_p(start + offset), ctypes.c_size_t(size), _MADV_POPULATE_WRITE):
+        if libc.madvise(ctypes.c_void_p(start + offset), ctypes.c_size_t(size), _MADV_POPULATE_READ):
             memory[offset : offset + size : mmap.PAGESIZE]  # only a read, since it may hold a save
 
 
@@ -39,16 +39,22 @@ class Buffers:
     def __init__(self, manager: int) -> None:
         self._manager = manager
         self._memory: list[mmap.mmap | None] = [None] * _SLOTS
+        self._touched = [False] * _SLOTS
         self._locks = [threading.Lock() for _ in range(_SLOTS)]
         self._prepared = -1
 
-    def get(self, slot: int, size: int) -> mmap.mmap | None:
+    def get(self, slot: int, size: int, *, touched: bool = True) -> mmap.mmap | None:
         """Returns a buffer of at least a size, or None if the node has no room for that."""
         with self._locks[slot]:
             memory = self._memory[slot]
             if memory is None or len(memory) < size:
-                memory = self._memory[slot] = self._reserve(slot, max(size, 1)) or memory
-            return memory if memory is not None and len(memory) >= size else None
+                if (memory := self._reserve(slot, max(size, 1))) is None:
+                    return None
+                self._memory[slot], self._touched[slot] = memory, False
+            if touched and not self._touched[slot]:
+                _touch(memory)
+                self._touched[slot] = True
+            return memory
 
     def _reserve(self, slot: int, size: int) -> mmap.mmap | None:
         reserve = {"slot": slot, "bytes": size}
@@ -59,8 +65,7 @@ class Buffers:
         if granted < size:
             os.close(descriptor)
             return None
-        _touch(memory := _wire.map_memory(descriptor, granted))
-        return memory
+        return _wire.map_memory(descriptor, granted)
 
     def prepare(self, size: int) -> None:
         """Has both ready for a state of about this size, without waiting."""
@@ -114,8 +119,7 @@ class Overlap:
         try:
             for stream in streams:
                 sys.modules["torch"].cuda.set_stream(stream)
-            for leaf in self._leaves:
-                leaf.copy_to(self._memory)
+            _copying.copy_out(self._leaves, self._memory)
         except Exception as error:
             self._problem = f"copying its state: {error}"
 

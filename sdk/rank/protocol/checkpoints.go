@@ -143,8 +143,8 @@ type Want struct {
 	Problem string        `json:"problem,omitempty"`
 }
 
-// Direct is a wanted tensor that lies in one of the rank's own buffers, to be copied from there
-// while the runner checks it. If it is damaged, Fetch writes over it.
+// Direct is a wanted tensor that lies in the rank's own buffer, the same one for all, to be copied
+// from there while the runner checks it. If it is damaged, Fetch writes over it.
 type Direct struct {
 	Tensor int   `json:"tensor"`
 	Slot   int   `json:"slot"`
