@@ -1,0 +1,36 @@
+package records
+
+func surveyText(lines *lineReader, limit int64, tally *Tally) error {
+	for {
+		block, err := lines.next(limit)
+		if len(block) == 0 {
+			return err
+		}
+		var count int64
+		for len(block) > 0 {
+			var line []byte
+			if line, block = cutLine(block); !isBlank(line, 0) {
+				count++
+			}
+		}
+		tally[tallyRecords] += count
+	}
+}
+
+func readText(lines *lineReader, limit int64, out *batcher) error {
+	for {
+		block, err := lines.next(limit)
+		if len(block) == 0 {
+			return err
+		}
+		for len(block) > 0 {
+			var line []byte
+			if line, block = cutLine(block); !isBlank(line, 0) {
+				out.add(line)
+			}
+		}
+		if err := out.flush(); err != nil {
+			return err
+		}
+	}
+}
