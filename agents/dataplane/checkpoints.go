@@ -21,7 +21,7 @@ func (c *connection) checkpoint(request protocol.CheckpointRequest) {
 	c.requests.Go(func() {
 		caller := &caller{connection: c, conveyor: conveyor{window: c.window, ctx: c.ctx}, timeout: protocol.Duration(request.Timeout)}
 		result, err := c.plane.config.Checkpoints.Serve(c.ctx, caller, request)
-		caller.conveyor.close()
+		caller.close()
 		if buffer, is := result.(checkpoint.Buffer); is {
 			c.answerWithDescriptor(protocol.AppendWords(nil, uint64(buffer.Bytes)), buffer.Descriptor)
 			return

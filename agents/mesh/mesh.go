@@ -34,6 +34,7 @@ type Service uint8
 const (
 	Collectives Service = iota
 	Calls
+	Shuffles
 	services
 )
 

@@ -37,7 +37,7 @@ func resolve(spec job.Spec, role job.Role, folder string) (program, error) {
 	maps.Copy(p.env, role.Env)
 	p.env["PATH"] = cmp.Or(p.env["PATH"], "/usr/local/bin:/usr/bin:/bin")
 
-	if spec.Builtin {
+	if p.args[0] == "rankyard" {
 		p.path = "/proc/self/exe" // this very build, even if the file has been replaced
 		return p, nil
 	}

@@ -25,6 +25,7 @@ type entry struct {
 	Metrics    *job.Metrics    `json:"metrics,omitempty"`
 	Checkpoint *job.Checkpoint `json:"checkpoint,omitempty"`
 	Folder     *job.Folder     `json:"folder,omitempty"`
+	Shuffle    *job.Shuffle    `json:"shuffle,omitempty"`
 }
 
 // Writer appends to a spool, from any number of goroutines.
@@ -64,6 +65,12 @@ func (w *Writer) AppendFolder(record job.Folder) error {
 	return err
 }
 
+// AppendShuffle writes a shuffle's progress.
+func (w *Writer) AppendShuffle(record job.Shuffle) error {
+	_, err := w.write(1, func(int) entry { return entry{Shuffle: &record} })
+	return err
+}
+
 func (w *Writer) write(count int, entryAt func(int) entry) (int, error) {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
@@ -96,6 +103,7 @@ type Batch struct {
 	Metrics     []job.Metrics
 	Checkpoints []job.Checkpoint
 	Folders     []job.Folder
+	Shuffles    []job.Shuffle
 	Next        int64 // the offset after them
 	AtEnd       bool  // no whole line follows, for now
 }
@@ -128,6 +136,8 @@ func Read(path string, offset int64) (Batch, error) {
 			batch.Checkpoints = append(batch.Checkpoints, *e.Checkpoint)
 		case e.Folder != nil:
 			batch.Folders = append(batch.Folders, *e.Folder)
+		case e.Shuffle != nil:
+			batch.Shuffles = append(batch.Shuffles, *e.Shuffle)
 		case e.LogLine != nil:
 			batch.Lines = append(batch.Lines, *e.LogLine)
 		}

@@ -115,6 +115,7 @@ type Logs struct {
 	Metrics     []job.Metrics    `json:"metrics,omitempty"`
 	Checkpoints []job.Checkpoint `json:"checkpoints,omitempty"`
 	Folders     []job.Folder     `json:"folders,omitempty"`
+	Shuffles    []job.Shuffle    `json:"shuffles,omitempty"`
 	Last        bool             `json:"last,omitempty"`
 }
 

@@ -53,6 +53,7 @@ const (
 	KindLeave      Kind = 10 // a time-out as a float64; the result is empty
 	KindFragment   Kind = 11 // Fragment, in either direction; as a first request, it makes a connection that only calls
 	KindCheckpoint Kind = 12 // JSON CheckpointRequest; the result is JSON
+	KindShuffle    Kind = 13 // JSON ShuffleRequest; the result is JSON
 )
 
 // KindMore carries, in either direction, the start of the next frame's body, which is too long for one.
