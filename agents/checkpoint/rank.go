@@ -8,28 +8,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/rankyard/rankyard/agents/together"
 	"github.com/rankyard/rankyard/internal/storage"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
-
-// Caller is the rank that makes a request, as the data plane knows it.
-type Caller interface {
-	// Index is its place in the roster.
-	Index() int
-	// Meet returns when all the role's ranks have called it with the same label.
-	Meet(label string) error
-	// Share returns the data of the highest bidder among the role's ranks, or nil if all bid 0.
-	Share(bid uint8, data []byte) ([]byte, error)
-	// The request's input and output, in the rank's own memory.
-	io.ReaderAt
-	io.WriterAt
-}
 
 // Buffer is the result of a Reserve. The descriptor is only lent.
 type Buffer struct {
@@ -60,7 +47,7 @@ type seat struct {
 }
 
 // Serve answers one request. Its result is a Buffer, or else is for encoding as JSON.
-func (a *Attempt) Serve(ctx context.Context, caller Caller, request protocol.CheckpointRequest) (any, error) {
+func (a *Attempt) Serve(ctx context.Context, caller together.Caller, request protocol.CheckpointRequest) (any, error) {
 	timeout := protocol.Duration(request.Timeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -81,7 +68,7 @@ func (a *Attempt) Serve(ctx context.Context, caller Caller, request protocol.Che
 	return result, nil
 }
 
-func (a *Attempt) manager(caller Caller, request protocol.CheckpointRequest) (*manager, error) {
+func (a *Attempt) manager(caller together.Caller, request protocol.CheckpointRequest) (*manager, error) {
 	if request.Open != nil {
 		return a.newManager(caller.Index(), request.Open)
 	}
@@ -95,7 +82,7 @@ func (a *Attempt) manager(caller Caller, request protocol.CheckpointRequest) (*m
 	return nil, errors.New("this rank has not opened that manager")
 }
 
-func (m *manager) serve(ctx context.Context, caller Caller, r protocol.CheckpointRequest) (any, error) {
+func (m *manager) serve(ctx context.Context, caller together.Caller, r protocol.CheckpointRequest) (any, error) {
 	switch {
 	case r.Open != nil:
 		return m.open(ctx, caller, r.Open)
@@ -156,7 +143,7 @@ func (a *Attempt) newManager(index int, open *protocol.OpenCheckpoints) (*manage
 	return m, nil
 }
 
-func (m *manager) open(ctx context.Context, caller Caller, open *protocol.OpenCheckpoints) (int, error) {
+func (m *manager) open(ctx context.Context, caller together.Caller, open *protocol.OpenCheckpoints) (int, error) {
 	s := m.schedule
 	label := fmt.Sprintf("Checkpoints(%s, every=%d, snapshot_every=%d, memory_every=%d, keep=%d)", m.locations[0], s.Every, s.SnapshotEvery, s.MemoryEvery, s.Keep)
 	if err := caller.Meet(label); err != nil {
@@ -185,11 +172,11 @@ func (m *manager) open(ctx context.Context, caller Caller, open *protocol.OpenCh
 }
 
 // onFirstRank gives all the role's ranks the outcome of work that the first does, on the lead's node.
-func onFirstRank[Result any](m *manager, caller Caller, work func() (Result, error)) (Result, error) {
+func onFirstRank[Result any](m *manager, caller together.Caller, work func() (Result, error)) (Result, error) {
 	var a answer[Result]
 	if m.first+m.local > 0 {
-		shared, err := caller.Share(0, nil)
-		if err = cmp.Or(err, json.Unmarshal(shared, &a)); err != nil {
+		a, err := together.Pick(caller, 0, a)
+		if err != nil {
 			return a.Result, err
 		}
 		return a.unpack()

@@ -5,7 +5,6 @@ package checkpoint
 import (
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +15,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rankyard/rankyard/agents/together"
 	"github.com/rankyard/rankyard/internal/stored"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
@@ -34,7 +34,7 @@ type restoration struct {
 	problem   error
 }
 
-func (m *manager) restore(ctx context.Context, caller Caller, request protocol.Restore) (*protocol.Offer, error) {
+func (m *manager) restore(ctx context.Context, caller together.Caller, request protocol.Restore) (*protocol.Offer, error) {
 	label, path := "resume()", m.locations[0]
 	if request.Path != "" {
 		var err error
@@ -125,7 +125,7 @@ func (m *manager) readerOf(c *candidate) (stored.Reader, error) {
 }
 
 // want changes nothing unless every rank can have what it wants.
-func (m *manager) want(caller Caller, want protocol.Want) ([]protocol.Direct, error) {
+func (m *manager) want(caller together.Caller, want protocol.Want) ([]protocol.Direct, error) {
 	r := m.restoring
 	r.wanted, r.transfers, r.intact = want.Tensors, nil, make([]bool, len(want.Tensors))
 	if want.Problem != "" {
@@ -144,7 +144,7 @@ func (m *manager) want(caller Caller, want protocol.Want) ([]protocol.Direct, er
 }
 
 // worst gives all ranks the gravest of their problems. Damage counts least, since an older save may mend that.
-func (m *manager) worst(caller Caller, problem error) *protocol.Error {
+func (m *manager) worst(caller together.Caller, problem error) *protocol.Error {
 	failure := forRank(problem)
 	if m.world() == 1 {
 		return failure
@@ -155,11 +155,7 @@ func (m *manager) worst(caller Caller, problem error) *protocol.Error {
 			bid, failure.Message = 2, fmt.Sprintf("%s (on rank %d)", failure, m.first+m.local)
 		}
 	}
-	encoded, _ := json.Marshal(failure) // plain data
-	shared, err := caller.Share(bid, encoded)
-	if failure = nil; shared != nil {
-		err = json.Unmarshal(shared, &failure)
-	}
+	failure, err := together.Pick(caller, bid, failure)
 	if err != nil {
 		return forRank(err)
 	}
@@ -219,7 +215,7 @@ func (s *save) offsetsIn(b *buffer) func(name string, piece *stored.Piece) (int6
 }
 
 // fetch keeps any problem for finish, where all ranks hear of it.
-func (m *manager) fetch(ctx context.Context, caller Caller, span protocol.Fetch) error {
+func (m *manager) fetch(ctx context.Context, caller together.Caller, span protocol.Fetch) error {
 	r := m.restoring
 	if span.From < 0 || span.From > span.To || span.To > len(r.transfers) {
 		return errors.New("those tensors were not wanted")
@@ -238,7 +234,7 @@ func (m *manager) fetch(ctx context.Context, caller Caller, span protocol.Fetch)
 	return ctx.Err()
 }
 
-func (m *manager) finish(ctx context.Context, caller Caller) (*protocol.Offer, error) {
+func (m *manager) finish(ctx context.Context, caller together.Caller) (*protocol.Offer, error) {
 	r := m.restoring
 	m.restoring = nil
 	r.checking.Wait()

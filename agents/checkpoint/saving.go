@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rankyard/rankyard/agents/together"
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
@@ -85,7 +86,7 @@ func (m *manager) hand(p *part) {
 // headStart lets a rank have its answer before the runner's work competes for its core.
 const headStart = time.Millisecond
 
-func (m *manager) stage(ctx context.Context, caller Caller, staged *protocol.Stage) (exit bool, err error) {
+func (m *manager) stage(ctx context.Context, caller together.Caller, staged *protocol.Stage) (exit bool, err error) {
 	f, s, blocks := m.folder, m.begun, m.blocks() || staged.Streamed
 	p := &part{source: caller, at: map[string]int64{}, blocked: protocol.Duration(staged.Blocked)}
 	for _, t := range staged.Tensors {

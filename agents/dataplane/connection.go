@@ -12,11 +12,13 @@ import (
 	"math"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/rankyard/rankyard/agents/rpc"
+	"github.com/rankyard/rankyard/agents/shuffle"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -27,9 +29,10 @@ type connection struct {
 	rank     int
 	source   lingering
 	window   *window
-	endpoint *rpc.Endpoint   // once it has to do with remote calls
-	ctx      context.Context // ends when the rank hangs up
-	requests sync.WaitGroup  // that run beside the reader
+	endpoint *rpc.Endpoint                 // once it has to do with remote calls
+	ctx      context.Context               // ends when the rank hangs up
+	share    atomic.Pointer[shuffle.Share] // until the rank takes it
+	requests sync.WaitGroup                // that run beside the reader
 
 	writing  sync.Mutex // guards unsent, and keeps frames whole
 	unsent   []byte
@@ -55,6 +58,7 @@ func (p *Plane) serve(socket *net.UnixConn) {
 	}
 	hangUp()
 	c.requests.Wait()
+	c.share.Load().Close()
 	if c.endpoint != nil {
 		c.endpoint.Close()
 	}
@@ -149,6 +153,8 @@ func (c *connection) handle(kind protocol.Kind, body []byte) error {
 		return parsed(protocol.ParseWord, body, func(id uint64) { p.regions.free(c.rank, id) })
 	case protocol.KindCheckpoint:
 		return parsed(fromJSON[protocol.CheckpointRequest], body, c.checkpoint)
+	case protocol.KindShuffle:
+		return parsed(fromJSON[protocol.ShuffleRequest], body, c.shuffle)
 	case protocol.KindJoin:
 		return parsed(fromJSON[protocol.Join], body, c.join)
 	case protocol.KindLeave:
@@ -253,6 +259,11 @@ func (c *connection) answer(err error, result ...[]byte) {
 	}
 	message := err.Error()
 	c.write(protocol.KindFailure, []byte{byte(cause)}, []byte(message[:min(len(message), 8<<10)]))
+}
+
+func (c *connection) answerJSON(result any, err error) {
+	encoded, encodingErr := json.Marshal(result)
+	c.answer(errors.Join(err, encodingErr), encoded)
 }
 
 func (c *connection) answerWithDescriptor(result []byte, descriptor int) {

@@ -2,7 +2,7 @@
 
 // Package dataplane is a runner's service to the ranks of one attempt. It speaks the
 // rank protocol on a Unix socket, and passes what it is asked to the collectives,
-// the remote calls and the checkpoints. It knows nothing of the server.
+// the remote calls, the shuffles and the checkpoints. It knows nothing of the server.
 package dataplane
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/rankyard/rankyard/agents/mesh"
 	"github.com/rankyard/rankyard/agents/roster"
 	"github.com/rankyard/rankyard/agents/rpc"
+	"github.com/rankyard/rankyard/agents/shuffle"
 	"github.com/rankyard/rankyard/internal/wake"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
@@ -33,6 +34,7 @@ type Config struct {
 	Secret      []byte
 	Listener    net.Listener // for other nodes; nil if there are none
 	Checkpoints *checkpoint.Attempt
+	Shuffles    shuffle.Config
 	// Metrics is given what ranks log, on any goroutine.
 	Metrics func(rank roster.Rank, metrics protocol.Metrics)
 }
@@ -43,6 +45,7 @@ type Plane struct {
 	mesh     *mesh.Mesh
 	engine   *collective.Engine
 	router   *rpc.Router
+	shuffles *shuffle.Service
 	listener *net.UnixListener
 	keys     map[string]int // to the local rank that each proves
 	roles    []protocol.Role
@@ -85,6 +88,7 @@ func Start(config Config) (*Plane, error) {
 	})
 	p.engine = collective.New(r, p.mesh)
 	p.router = rpc.New(r, p.mesh, p.engine)
+	p.shuffles = shuffle.New(config.Shuffles, r, p.mesh)
 	p.mesh.Start()
 	p.running.Go(p.accept)
 	return p, nil

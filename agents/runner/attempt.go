@@ -25,6 +25,7 @@ const killInterval = 50 * time.Millisecond
 // attempt is the node's part of one attempt, from preparing it until its last process is gone and its saves have ended.
 type attempt struct {
 	wire.Assignment
+	node               nodedir.Node
 	state              nodedir.Runner
 	folder             string
 	programs           map[string]program // by role

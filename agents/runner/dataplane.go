@@ -11,6 +11,7 @@ import (
 
 	"github.com/rankyard/rankyard/agents/dataplane"
 	"github.com/rankyard/rankyard/agents/roster"
+	"github.com/rankyard/rankyard/agents/shuffle"
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
@@ -60,6 +61,10 @@ func (a *attempt) startDataPlane(mesh *wire.Mesh) (err error) {
 	}
 	a.plane, err = dataplane.Start(dataplane.Config{
 		Roster: r, Attempt: a.Attempt, Secret: []byte(mesh.Secret), Listener: a.meshListener, Checkpoints: a.checkpoints, Metrics: a.spoolMetrics,
+		Shuffles: shuffle.Config{
+			SpillDir: string(a.node), NodeStorage: a.node.Storage(),
+			Report: func(progress job.Shuffle) { _ = a.spool.AppendShuffle(progress) }, // on a full disk, the ranks' logs say so
+		},
 	})
 	if err == nil {
 		a.held = append(a.held, a.plane)

@@ -18,7 +18,7 @@ import (
 
 // prepare does all that can fail before any rank starts on any node.
 func (r *runner) prepare(assignment wire.Assignment) *attempt {
-	a := &attempt{Assignment: assignment, state: r.state, programs: map[string]program{}, changed: true}
+	a := &attempt{Assignment: assignment, node: r.node, state: r.state, programs: map[string]program{}, changed: true}
 	if a.Goal != wire.Prepare {
 		a.stop() // it was stopped while it waited its turn
 	} else if err := r.ready(a); err != nil {

@@ -25,9 +25,10 @@ progress = object()  # replaced whenever a call in the background ends
 class Handle(Generic[T]):
     """A call that is under way."""
 
-    __slots__ = ("_error", "_finished", "_result", "_unfinished")
+    __slots__ = ("_error", "_finished", "_result", "_unfinished", "_when_awaited")
 
-    def __init__(self) -> None:
+    def __init__(self, when_awaited: Callable[[], None] | None = None) -> None:
+        self._when_awaited = when_awaited
         # A bare lock, held until the end: concurrent.futures would halve the rate of remote calls.
         self._unfinished = threading.Lock()
         self._unfinished.acquire()
@@ -49,6 +50,8 @@ class Handle(Generic[T]):
         return result
 
     def _block(self, timeout: float | None) -> bool:
+        if self._when_awaited is not None and not self._finished:
+            self._when_awaited()
         limit = -1 if timeout is None else min(max(timeout, 0), threading.TIMEOUT_MAX)
         if not self._finished and self._unfinished.acquire(timeout=limit):
             self._unfinished.release()
@@ -106,8 +109,10 @@ class _Lines:
         self.pending: dict[Hashable, deque[tuple[Callable[[], Any], Handle[Any]]]] = {}
         self.threads = Threads()
 
-    def submit(self, line: Hashable, call: Callable[[], T]) -> Handle[T]:
-        handle: Handle[T] = Handle()
+    def submit(
+        self, line: Hashable, call: Callable[[], T], when_awaited: Callable[[], None] | None = None
+    ) -> Handle[T]:
+        handle: Handle[T] = Handle(when_awaited)
         with self.lock:
             calls = self.pending.setdefault(line, deque())
             calls.append((call, handle))
@@ -143,6 +148,15 @@ def run(line: Hashable, call: Callable[[], T], in_background: bool) -> T | Handl
     if line in _lines.pending:
         return _lines.submit(line, call).wait()
     return call()
+
+
+def is_busy(line: Hashable) -> bool:
+    return line in _lines.pending
+
+
+def submit(line: Hashable, call: Callable[[], T], when_awaited: Callable[[], None]) -> Handle[T]:
+    """Is run in the background, for a call that wants to know when someone waits for it."""
+    return _lines.submit(line, call, when_awaited)
 
 
 @atexit.register

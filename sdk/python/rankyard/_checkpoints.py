@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import dataclasses
-import operator
 import os
 import time
 import warnings
@@ -13,13 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from . import _buckets, _copying, _internlm, _randomness, _session, _staging, _wire
+from ._arguments import PathLike, whole_number
 from ._errors import Error
 from ._flatten import Flat
 from ._leaves import Tape, lay_out
 from ._stateful import is_module
 from ._unflatten import Builder, Loading
-
-PathLike = str | os.PathLike[str]
 
 _BATCH_BYTES = 256 << 20  # of tensors that must pass through a copy in host memory
 
@@ -30,15 +28,6 @@ class Checkpoint:
 
     step: int
     path: str
-
-
-def _whole(name: str, value: Any, least: int = 0) -> int:
-    try:
-        if least <= operator.index(value) < 1 << 62:
-            return operator.index(value)
-    except TypeError:
-        pass
-    raise Error(f"{name} is a whole number, at least {least}, not {value!r}")
 
 
 def _path(name: str, value: PathLike | None) -> str:
@@ -88,14 +77,14 @@ class Checkpoints:
                 advice = "is an optimizer's state_dict() as it is now; put the optimizer itself into the state"
                 warnings.warn(f"{name!r} {advice}", stacklevel=2)
         intervals = {"every": every, "snapshot_every": snapshot_every, "memory_every": memory_every}
-        settings = {name: _whole(name, interval) for name, interval in intervals.items()}
+        settings = {name: whole_number(name, interval) for name, interval in intervals.items()}
         self._scheduled = any(settings.values()) and not read_only
         self._number = self._ask(timeout, open=settings | {
-            "keep": 0 if keep is None else _whole("keep", keep, least=1),
+            "keep": 0 if keep is None else whole_number("keep", keep, least=1),
             "path": self._path, "snapshots": _path("snapshot_path", snapshot_path),
             "stop_file": _path("stop_file", stop_file) and str(Path(stop_file or "").expanduser().absolute()),
             "blocking": bool(blocking), "read_only": bool(read_only), "retry_for": _wire.json_seconds(retry_for),
-            "memory_bytes": None if memory_bytes is None else _whole("memory_bytes", memory_bytes),
+            "memory_bytes": None if memory_bytes is None else whole_number("memory_bytes", memory_bytes),
             "workdir": str(Path.cwd()), "variables": dict(os.environ),
         })  # fmt: skip
         self._buffers = _staging.Buffers(self._number)
@@ -135,7 +124,7 @@ class Checkpoints:
 
     def due(self, step: int, *, timeout: float | None = None) -> bool:
         """Reports whether step() is about to save this step, by the schedule or because someone has asked."""
-        return bool(self._ask(timeout, due={"step": _whole("a step", step)}))
+        return bool(self._ask(timeout, due={"step": whole_number("a step", step)}))
 
     def step(self, step: int, *, timeout: float | None = None) -> bool:
         """Says that a step is done, saves it if that is due, and reports whether it did.
@@ -144,7 +133,7 @@ class Checkpoints:
         """
         if self._read_only:
             return False
-        step = _whole("a step", step)
+        step = whole_number("a step", step)
         for path, (_, theirs) in list(_in_step.items()):
             if self._last_step >= 0 and theirs not in (self._last_step, step):
                 del _in_step[path]  # it has fallen behind, or counts otherwise
@@ -195,7 +184,7 @@ class Checkpoints:
     def _save(self, step: int, timeout: float | None, *, force: bool = False, aside: bool = False) -> bool:
         self.finish_copy()
         started = time.perf_counter()
-        begun = self._ask(timeout, begin={"step": _whole("a step", step), "force": force, "aside": aside})
+        begun = self._ask(timeout, begin={"step": whole_number("a step", step), "force": force, "aside": aside})
         if begun["save"]:
             self._stage(begun, started, timeout)
         elif not self._measured and step > 0:  # an optimizer has no state before its first step

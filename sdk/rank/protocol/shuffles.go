@@ -65,6 +65,7 @@ type Survey struct {
 	Format      string            `json:"format"`
 	RecordBytes int64             `json:"record_bytes"`
 	Columns     []string          `json:"columns"`
+	Label       string            `json:"label"` // anything else that the ranks must agree on
 	ForRewrite  bool              `json:"for_rewrite"`
 	Workdir     string            `json:"workdir"`
 	Variables   map[string]string `json:"variables"` // the rank's environment, for S3

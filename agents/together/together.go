@@ -1,0 +1,37 @@
+// Package together is how a runner's services have all of a role's ranks act as one.
+package together
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+)
+
+// Caller is the rank that makes a request, as the data plane knows it. All of the
+// role's ranks make the same calls of Meet, Share and Sum, in the same order.
+type Caller interface {
+	// Index is its place in the roster.
+	Index() int
+	// Meet returns when all have called it with the same label.
+	Meet(label string) error
+	// Share returns the data of the first of the highest bidders, or nil if all bid 0.
+	Share(bid uint8, data []byte) ([]byte, error)
+	// Sum replaces each number with its sum over all ranks.
+	Sum(numbers []int64) error
+	// The request's input and output, in the rank's own memory.
+	io.ReaderAt
+	io.WriterAt
+}
+
+// Pick is Share for a value that JSON can carry. If all bid 0, it returns the zero value.
+func Pick[T any](caller Caller, bid uint8, own T) (picked T, err error) {
+	var encoded []byte
+	if bid > 0 {
+		encoded, err = json.Marshal(own)
+	}
+	shared, shareErr := caller.Share(bid, encoded)
+	if err = cmp.Or(err, shareErr); err == nil && shared != nil {
+		err = json.Unmarshal(shared, &picked)
+	}
+	return picked, err
+}

@@ -1,0 +1,17 @@
+// Package scratch makes files that are gone with their last user, however that ends.
+package scratch
+
+import "os"
+
+// File returns a file with no name in a folder, or with "", in the system's temporary one.
+func File(dir string) (*os.File, error) {
+	file, err := os.CreateTemp(dir, "rankyard-")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
