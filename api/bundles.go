@@ -4,11 +4,11 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"os"
 	"strconv"
 
 	"github.com/rankyard/rankyard/api/openapi"
 	"github.com/rankyard/rankyard/internal/bundle"
+	"github.com/rankyard/rankyard/internal/scratch"
 )
 
 func (s *server) GetBundle(ctx context.Context, request openapi.GetBundleRequestObject) (openapi.GetBundleResponseObject, error) {
@@ -18,14 +18,11 @@ func (s *server) GetBundle(ctx context.Context, request openapi.GetBundleRequest
 
 // PutBundle goes through a file, so that a slow upload holds neither memory nor a transaction.
 func (s *server) PutBundle(ctx context.Context, request openapi.PutBundleRequestObject) (openapi.PutBundleResponseObject, error) {
-	file, err := os.CreateTemp("", "rankyard-upload-")
+	file, err := scratch.File("")
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	if err := os.Remove(file.Name()); err != nil {
-		return nil, err
-	}
 	var size int64
 	digest, err := bundle.Digest(file, func(w io.Writer) (err error) {
 		size, err = io.Copy(w, request.Body)

@@ -17,6 +17,7 @@ import (
 	"github.com/rankyard/rankyard/internal/bundle"
 	"github.com/rankyard/rankyard/internal/console"
 	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/scratch"
 	"github.com/rankyard/rankyard/internal/words"
 )
 
@@ -33,14 +34,11 @@ func Folder(ctx context.Context, api *client.Client, out *console.Console, spec 
 	for _, role := range spec.Roles {
 		relocateScript(role, folder, listing, out)
 	}
-	packed, err := os.CreateTemp("", "rankyard-bundle-")
+	packed, err := scratch.File("")
 	if err != nil {
 		return err
 	}
 	defer packed.Close()
-	if err := os.Remove(packed.Name()); err != nil {
-		return err
-	}
 	if spec.Bundle, err = listing.Pack(packed); err != nil {
 		return err
 	}
