@@ -54,7 +54,7 @@ func (n Node) inspect(ctx context.Context, f *File, o Options) error {
 	switch {
 	case isParquet && (o.Format == formatParquet || o.Format == "" && o.RecordBytes == 0):
 		f.Format = formatParquet
-		return f.inspectParquet(source, o.Columns)
+		return f.inspectParquet(source, o)
 	case isParquet && o.Format != formatBinary:
 		return f.flaw("this is Parquet; leave out format and record_bytes")
 	}

@@ -25,10 +25,10 @@ type Plan struct {
 
 // Split is a part of a file that can be read alone. It owns the records that start in it.
 type Split struct {
-	File     int   `json:"file"`
-	Offset   int64 `json:"offset,omitempty"`
-	Bytes    int64 `json:"bytes"` // as stored
-	RowGroup int   `json:"row_group,omitempty"`
+	File      int    `json:"file"`
+	Offset    int64  `json:"offset,omitempty"`
+	Bytes     int64  `json:"bytes"`               // as stored
+	RowGroups [2]int `json:"row_groups,omitzero"` // from and to
 
 	// Resolve sets the rest.
 	Records  int64  `json:"records"`
@@ -148,8 +148,13 @@ func quoteAll(names []string) []string {
 func (p *Plan) cut(index int, splitBytes int64) {
 	switch file := &p.Files[index]; {
 	case file.Format == formatParquet:
-		for i, group := range file.RowGroups {
-			p.Splits = append(p.Splits, Split{File: index, RowGroup: i, Bytes: group.Bytes})
+		// Small row groups share a split, because each split has to read the whole footer.
+		for i, size := range file.RowGroups {
+			if i == 0 || p.Splits[len(p.Splits)-1].Bytes+size > splitBytes {
+				p.Splits = append(p.Splits, Split{File: index, RowGroups: [2]int{i, i}})
+			}
+			last := &p.Splits[len(p.Splits)-1]
+			last.Bytes, last.RowGroups[1] = last.Bytes+size, i+1
 		}
 	case file.Compression != "":
 		p.Splits = append(p.Splits, Split{File: index, Bytes: file.Bytes})

@@ -75,13 +75,8 @@ type File struct {
 	Delimiter     byte   `json:"delimiter,omitempty"`
 	Header        []byte `json:"header,omitempty"` // not in a Plan, which has one for all
 
-	Schema    []byte     `json:"schema,omitempty"` // likewise
-	RowGroups []RowGroup `json:"row_groups,omitempty"`
-}
-
-// RowGroup is a part of a Parquet file.
-type RowGroup struct {
-	Bytes int64 `json:"bytes"` // of the chosen columns, as stored
+	Schema    []byte  `json:"schema,omitempty"`     // likewise
+	RowGroups []int64 `json:"row_groups,omitempty"` // each one's stored bytes in the chosen columns
 }
 
 func isTable(format string) bool { return format == formatCSV || format == formatTSV }

@@ -105,7 +105,7 @@ func wideEncoding(head []byte) string {
 }
 
 func readsAsWideText(head []byte, shifts []int) bool {
-	ascii, units := 0, len(head)/len(shifts)
+	ascii, hasLineEnd, units := 0, false, len(head)/len(shifts)
 	for unit := range slices.Chunk(head[:units*len(shifts)], len(shifts)) {
 		var r rune
 		for i, shift := range shifts {
@@ -115,10 +115,10 @@ func readsAsWideText(head []byte, shifts []int) bool {
 		case r < '\t', r > '\r' && r < ' ', !utf8.ValidRune(r) && !utf16.IsSurrogate(r):
 			return false
 		case r < utf8.RuneSelf:
-			ascii++
+			ascii, hasLineEnd = ascii+1, hasLineEnd || r == '\n'
 		}
 	}
-	return ascii > units/4
+	return hasLineEnd || ascii > units/2
 }
 
 var arrayOfObjects = regexp.MustCompile(`^\s*\[\s*\{`)
