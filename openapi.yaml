@@ -184,6 +184,21 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Checkpoint"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/jobs/{id}/shuffles:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: listShuffles
+      tags: [shuffles]
+      summary: List the rounds of a job's shuffles, newest first
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page of rounds.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ShufflePage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/jobs/{id}/logs:
     parameters:
       - $ref: "#/components/parameters/ID"
@@ -737,6 +752,57 @@ components:
           type: object
           x-go-type-skip-optional-pointer: true
           additionalProperties: {type: string}
+
+    ShufflePhase:
+      type: string
+      enum: [surveying, exchanging, ordering, done, failed, abandoned]
+      description: "A round either surveys files, or exchanges records and then orders them. `abandoned`: it was left unfinished, through no fault."
+
+    ShuffleProgress:
+      type: object
+      required: [phase, done, total, read_records, read_bytes, sent_bytes, received_records, received_bytes, spilled_bytes, throttled, started_at, at, error]
+      properties:
+        phase: {$ref: "#/components/schemas/ShufflePhase"}
+        done: {type: integer, format: int64, description: "Counts up to `total` within a phase: bytes of files while surveying, and otherwise records."}
+        total: {type: integer, format: int64}
+        read_records: {type: integer, format: int64}
+        read_bytes: {type: integer, format: int64}
+        sent_bytes: {type: integer, format: int64, description: To other nodes.}
+        received_records: {type: integer, format: int64, description: "For the node's ranks, from any node, itself included."}
+        received_bytes: {type: integer, format: int64}
+        spilled_bytes: {type: integer, format: int64}
+        throttled: {type: boolean, description: "It runs in the background, and no rank waits for it yet."}
+        started_at: {type: string, format: date-time}
+        at: {type: string, format: date-time, description: When these figures were taken.}
+        error: {type: string, nullable: true}
+
+    ShuffleNode:
+      allOf:
+        - $ref: "#/components/schemas/ShuffleProgress"
+        - type: object
+          required: [node]
+          properties:
+            node: {type: string}
+
+    Shuffle:
+      description: One round. Its figures are the sums of its nodes', and its phase is `failed`, `abandoned`, or else the least advanced node's.
+      allOf:
+        - $ref: "#/components/schemas/ShuffleProgress"
+        - type: object
+          required: [attempt, role, name, skew, nodes]
+          properties:
+            attempt: {type: integer}
+            role: {type: string}
+            name: {type: string, description: "What is shuffled, a slash, and the round's number."}
+            skew: {type: number, format: double, description: The busiest node's `received_bytes` over the mean. 1 is even.}
+            nodes: {type: array, items: {$ref: "#/components/schemas/ShuffleNode"}, description: Those that have reported so far.}
+
+    ShufflePage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Shuffle"}}
+        next_cursor: {type: string}
 
     LogLine:
       type: object

@@ -47,10 +47,15 @@ func (s *saver) reach(stage job.Stage) {
 	s.agent.report(s.key, s.report)
 }
 
-// spool returns once the server has stored the records.
 func (s *saver) spool(last bool, records ...job.Checkpoint) {
+	s.send(wire.Logs{Checkpoints: records, Last: last})
+}
+
+// send returns once the server has stored the batch.
+func (s *saver) send(batch wire.Logs) {
 	s.offset++
-	require.NoError(s.t, s.agent.Send(wire.FromAgent{Logs: &wire.Logs{Key: s.key, From: s.offset - 1, To: s.offset, Checkpoints: records, Last: last}}))
+	batch.Key, batch.From, batch.To = s.key, s.offset-1, s.offset
+	require.NoError(s.t, s.agent.Send(wire.FromAgent{Logs: &batch}))
 	for {
 		message, err := s.agent.Receive()
 		require.NoError(s.t, err)

@@ -23,7 +23,7 @@ type LogLine struct {
 	job.LogLine
 }
 
-// AppendLogs stores a batch's lines, metrics and registry records if it continues
+// AppendLogs stores a batch's lines, metrics, shuffles and registry records if it continues
 // the node's log exactly, and in any case says where that log now stands.
 func (s *Store) AppendLogs(ctx context.Context, node string, batch wire.Logs) (wire.Stored, error) {
 	err := transact(ctx, s.pool, func(c *change) error {
@@ -47,6 +47,9 @@ func (s *Store) AppendLogs(ctx context.Context, node string, batch wire.Logs) (w
 			return err
 		}
 		if err := c.insertFolders(ctx, batch); err != nil {
+			return err
+		}
+		if err := c.upsertShuffles(ctx, node, batch); err != nil {
 			return err
 		}
 		return c.registerCheckpoints(ctx, batch)

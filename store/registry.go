@@ -107,13 +107,18 @@ func storableCheckpoint(record job.Checkpoint) job.Checkpoint {
 	for _, text := range []*string{(*string)(&record.Kind), &record.Role, &record.Folder, &record.Path, &record.Error} {
 		*text = words.Storable(*text)
 	}
-	if year := record.At.Year(); year < 1970 || year > 9000 {
-		record.At = time.Now()
-	}
+	record.At = storableTime(record.At)
 	if record.State == job.CheckpointDurable {
 		record.Durable = max(record.Durable, 1) // by which it is known to have been committed
 	}
 	return record
+}
+
+func storableTime(at time.Time) time.Time {
+	if year := at.Year(); year < 1970 || year > 9000 {
+		return time.Now()
+	}
+	return at
 }
 
 func storableNames(names []string) []string {

@@ -238,6 +238,36 @@ func (e RankState) Valid() bool {
 	}
 }
 
+// Defines values for ShufflePhase.
+const (
+	ShufflePhaseAbandoned  ShufflePhase = "abandoned"
+	ShufflePhaseDone       ShufflePhase = "done"
+	ShufflePhaseExchanging ShufflePhase = "exchanging"
+	ShufflePhaseFailed     ShufflePhase = "failed"
+	ShufflePhaseOrdering   ShufflePhase = "ordering"
+	ShufflePhaseSurveying  ShufflePhase = "surveying"
+)
+
+// Valid indicates whether the value is a known member of the ShufflePhase enum.
+func (e ShufflePhase) Valid() bool {
+	switch e {
+	case ShufflePhaseAbandoned:
+		return true
+	case ShufflePhaseDone:
+		return true
+	case ShufflePhaseExchanging:
+		return true
+	case ShufflePhaseFailed:
+		return true
+	case ShufflePhaseOrdering:
+		return true
+	case ShufflePhaseSurveying:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for TokenKind.
 const (
 	TokenKindAgent TokenKind = "agent"
@@ -573,6 +603,111 @@ type Scalar2 = bool
 // Scalars defines model for Scalars.
 type Scalars map[string]Scalar
 
+// Shuffle One round. Its figures are the sums of its nodes', and its phase is `failed`, `abandoned`, or else the least advanced node's.
+type Shuffle struct {
+	// At When these figures were taken.
+	At      time.Time `json:"at"`
+	Attempt int       `json:"attempt"`
+
+	// Done Counts up to `total` within a phase: bytes of files while surveying, and otherwise records.
+	Done  int64   `json:"done"`
+	Error *string `json:"error"`
+
+	// Name What is shuffled, a slash, and the round's number.
+	Name string `json:"name"`
+
+	// Nodes Those that have reported so far.
+	Nodes []ShuffleNode `json:"nodes"`
+
+	// Phase A round either surveys files, or exchanges records and then orders them. `abandoned`: it was left unfinished, through no fault.
+	Phase         ShufflePhase `json:"phase"`
+	ReadBytes     int64        `json:"read_bytes"`
+	ReadRecords   int64        `json:"read_records"`
+	ReceivedBytes int64        `json:"received_bytes"`
+
+	// ReceivedRecords For the node's ranks, from any node, itself included.
+	ReceivedRecords int64  `json:"received_records"`
+	Role            string `json:"role"`
+
+	// SentBytes To other nodes.
+	SentBytes int64 `json:"sent_bytes"`
+
+	// Skew The busiest node's `received_bytes` over the mean. 1 is even.
+	Skew         float64   `json:"skew"`
+	SpilledBytes int64     `json:"spilled_bytes"`
+	StartedAt    time.Time `json:"started_at"`
+
+	// Throttled It runs in the background, and no rank waits for it yet.
+	Throttled bool  `json:"throttled"`
+	Total     int64 `json:"total"`
+}
+
+// ShuffleNode defines model for ShuffleNode.
+type ShuffleNode struct {
+	// At When these figures were taken.
+	At time.Time `json:"at"`
+
+	// Done Counts up to `total` within a phase: bytes of files while surveying, and otherwise records.
+	Done  int64   `json:"done"`
+	Error *string `json:"error"`
+	Node  string  `json:"node"`
+
+	// Phase A round either surveys files, or exchanges records and then orders them. `abandoned`: it was left unfinished, through no fault.
+	Phase         ShufflePhase `json:"phase"`
+	ReadBytes     int64        `json:"read_bytes"`
+	ReadRecords   int64        `json:"read_records"`
+	ReceivedBytes int64        `json:"received_bytes"`
+
+	// ReceivedRecords For the node's ranks, from any node, itself included.
+	ReceivedRecords int64 `json:"received_records"`
+
+	// SentBytes To other nodes.
+	SentBytes    int64     `json:"sent_bytes"`
+	SpilledBytes int64     `json:"spilled_bytes"`
+	StartedAt    time.Time `json:"started_at"`
+
+	// Throttled It runs in the background, and no rank waits for it yet.
+	Throttled bool  `json:"throttled"`
+	Total     int64 `json:"total"`
+}
+
+// ShufflePage defines model for ShufflePage.
+type ShufflePage struct {
+	Items      []Shuffle `json:"items"`
+	NextCursor *string   `json:"next_cursor,omitempty"`
+}
+
+// ShufflePhase A round either surveys files, or exchanges records and then orders them. `abandoned`: it was left unfinished, through no fault.
+type ShufflePhase string
+
+// ShuffleProgress defines model for ShuffleProgress.
+type ShuffleProgress struct {
+	// At When these figures were taken.
+	At time.Time `json:"at"`
+
+	// Done Counts up to `total` within a phase: bytes of files while surveying, and otherwise records.
+	Done  int64   `json:"done"`
+	Error *string `json:"error"`
+
+	// Phase A round either surveys files, or exchanges records and then orders them. `abandoned`: it was left unfinished, through no fault.
+	Phase         ShufflePhase `json:"phase"`
+	ReadBytes     int64        `json:"read_bytes"`
+	ReadRecords   int64        `json:"read_records"`
+	ReceivedBytes int64        `json:"received_bytes"`
+
+	// ReceivedRecords For the node's ranks, from any node, itself included.
+	ReceivedRecords int64 `json:"received_records"`
+
+	// SentBytes To other nodes.
+	SentBytes    int64     `json:"sent_bytes"`
+	SpilledBytes int64     `json:"spilled_bytes"`
+	StartedAt    time.Time `json:"started_at"`
+
+	// Throttled It runs in the background, and no rank waits for it yet.
+	Throttled bool  `json:"throttled"`
+	Total     int64 `json:"total"`
+}
+
 // SignInLink defines model for SignInLink.
 type SignInLink struct {
 	ExpiresAt time.Time `json:"expires_at"`
@@ -717,6 +852,14 @@ type ListMetricPointsParams struct {
 	Role    *LogRole    `form:"role,omitempty" json:"role,omitempty"`
 	Rank    *LogRank    `form:"rank,omitempty" json:"rank,omitempty"`
 	Limit   *Limit      `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// ListShufflesParams defines parameters for ListShuffles.
+type ListShufflesParams struct {
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 
 	// Cursor The `next_cursor` of the page before.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
@@ -1066,6 +1209,11 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /api/v1/jobs/{id}/save (the `SaveJob` operationId).
 	SaveJob(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListShuffles List the rounds of a job's shuffles, newest first
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/shuffles (the `ListShuffles` operationId).
+	ListShuffles(ctx context.Context, id ID, params *ListShufflesParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// StopJob Ask a job to save a checkpoint and stop
 	//
@@ -1439,6 +1587,21 @@ func (c *Client) ListMetricPoints(ctx context.Context, id ID, params *ListMetric
 // Corresponds with POST /api/v1/jobs/{id}/save (the `SaveJob` operationId).
 func (c *Client) SaveJob(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewSaveJobRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListShuffles List the rounds of a job's shuffles, newest first
+//
+// Corresponds with GET /api/v1/jobs/{id}/shuffles (the `ListShuffles` operationId).
+func (c *Client) ListShuffles(ctx context.Context, id ID, params *ListShufflesParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListShufflesRequest(c.Server, id, params)
 	if err != nil {
 		return nil, err
 	}
@@ -2692,6 +2855,79 @@ func NewSaveJobRequest(server string, id ID) (*http.Request, error) {
 	return req, nil
 }
 
+// NewListShufflesRequest constructs an http.Request for the ListShuffles method
+func NewListShufflesRequest(server string, id ID, params *ListShufflesParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/shuffles"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewStopJobRequest constructs an http.Request for the StopJob method
 func NewStopJobRequest(server string, id ID) (*http.Request, error) {
 	var err error
@@ -3395,6 +3631,13 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /api/v1/jobs/{id}/save (the `SaveJob` operationId).
 	SaveJobWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*SaveJobResponse, error)
+
+	// ListShufflesWithResponse List the rounds of a job's shuffles, newest first
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/shuffles (the `ListShuffles` operationId).
+	ListShufflesWithResponse(ctx context.Context, id ID, params *ListShufflesParams, reqEditors ...RequestEditorFn) (*ListShufflesResponse, error)
 
 	// StopJobWithResponse Ask a job to save a checkpoint and stop
 	//
@@ -4263,6 +4506,54 @@ func (r SaveJobResponse) ContentType() string {
 	return ""
 }
 
+type ListShufflesResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *ShufflePage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListShufflesResponse) GetJSON200() *ShufflePage {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListShufflesResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListShufflesResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListShufflesResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListShufflesResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListShufflesResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type StopJobResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -5092,6 +5383,19 @@ func (c *ClientWithResponses) SaveJobWithResponse(ctx context.Context, id ID, re
 	return ParseSaveJobResponse(rsp)
 }
 
+// ListShufflesWithResponse List the rounds of a job's shuffles, newest first
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/shuffles (the `ListShuffles` operationId).
+func (c *ClientWithResponses) ListShufflesWithResponse(ctx context.Context, id ID, params *ListShufflesParams, reqEditors ...RequestEditorFn) (*ListShufflesResponse, error) {
+	rsp, err := c.ListShuffles(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListShufflesResponse(rsp)
+}
+
 // StopJobWithResponse Ask a job to save a checkpoint and stop
 //
 // The job is `stopped` once the checkpoint is durable, and is not restarted meanwhile.
@@ -5789,6 +6093,39 @@ func ParseSaveJobResponse(rsp *http.Response) (*SaveJobResponse, error) {
 			return nil, err
 		}
 		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListShufflesResponse parses an HTTP response from a ListShufflesWithResponse call
+func ParseListShufflesResponse(rsp *http.Response) (*ListShufflesResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListShufflesResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest ShufflePage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
 
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest Problem

@@ -33,5 +33,17 @@ func (c *Client) AllCheckpoints(ctx context.Context, jobID string, filter ListCh
 	})
 }
 
+// AllShuffles lists every round of a job's shuffles.
+func (c *Client) AllShuffles(ctx context.Context, jobID string) ([]Shuffle, error) {
+	return All[Shuffle](func(cursor *string) (*http.Response, error) {
+		return c.ListShuffles(ctx, jobID, &ListShufflesParams{Cursor: cursor, Limit: new(MaxPage)})
+	})
+}
+
 // Ended reports whether the state is final.
 func (e JobState) Ended() bool { return e != JobStateQueued && e != JobStateRunning }
+
+// Ended reports whether the phase is final.
+func (e ShufflePhase) Ended() bool {
+	return e == ShufflePhaseDone || e == ShufflePhaseFailed || e == ShufflePhaseAbandoned
+}

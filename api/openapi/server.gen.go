@@ -237,6 +237,36 @@ func (e RankState) Valid() bool {
 	}
 }
 
+// Defines values for ShufflePhase.
+const (
+	ShufflePhaseAbandoned  ShufflePhase = "abandoned"
+	ShufflePhaseDone       ShufflePhase = "done"
+	ShufflePhaseExchanging ShufflePhase = "exchanging"
+	ShufflePhaseFailed     ShufflePhase = "failed"
+	ShufflePhaseOrdering   ShufflePhase = "ordering"
+	ShufflePhaseSurveying  ShufflePhase = "surveying"
+)
+
+// Valid indicates whether the value is a known member of the ShufflePhase enum.
+func (e ShufflePhase) Valid() bool {
+	switch e {
+	case ShufflePhaseAbandoned:
+		return true
+	case ShufflePhaseDone:
+		return true
+	case ShufflePhaseExchanging:
+		return true
+	case ShufflePhaseFailed:
+		return true
+	case ShufflePhaseOrdering:
+		return true
+	case ShufflePhaseSurveying:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for TokenKind.
 const (
 	TokenKindAgent TokenKind = "agent"
@@ -572,6 +602,111 @@ type Scalar2 = bool
 // Scalars defines model for Scalars.
 type Scalars map[string]Scalar
 
+// Shuffle One round. Its figures are the sums of its nodes', and its phase is `failed`, `abandoned`, or else the least advanced node's.
+type Shuffle struct {
+	// At When these figures were taken.
+	At      time.Time `json:"at"`
+	Attempt int       `json:"attempt"`
+
+	// Done Counts up to `total` within a phase: bytes of files while surveying, and otherwise records.
+	Done  int64   `json:"done"`
+	Error *string `json:"error"`
+
+	// Name What is shuffled, a slash, and the round's number.
+	Name string `json:"name"`
+
+	// Nodes Those that have reported so far.
+	Nodes []ShuffleNode `json:"nodes"`
+
+	// Phase A round either surveys files, or exchanges records and then orders them. `abandoned`: it was left unfinished, through no fault.
+	Phase         ShufflePhase `json:"phase"`
+	ReadBytes     int64        `json:"read_bytes"`
+	ReadRecords   int64        `json:"read_records"`
+	ReceivedBytes int64        `json:"received_bytes"`
+
+	// ReceivedRecords For the node's ranks, from any node, itself included.
+	ReceivedRecords int64  `json:"received_records"`
+	Role            string `json:"role"`
+
+	// SentBytes To other nodes.
+	SentBytes int64 `json:"sent_bytes"`
+
+	// Skew The busiest node's `received_bytes` over the mean. 1 is even.
+	Skew         float64   `json:"skew"`
+	SpilledBytes int64     `json:"spilled_bytes"`
+	StartedAt    time.Time `json:"started_at"`
+
+	// Throttled It runs in the background, and no rank waits for it yet.
+	Throttled bool  `json:"throttled"`
+	Total     int64 `json:"total"`
+}
+
+// ShuffleNode defines model for ShuffleNode.
+type ShuffleNode struct {
+	// At When these figures were taken.
+	At time.Time `json:"at"`
+
+	// Done Counts up to `total` within a phase: bytes of files while surveying, and otherwise records.
+	Done  int64   `json:"done"`
+	Error *string `json:"error"`
+	Node  string  `json:"node"`
+
+	// Phase A round either surveys files, or exchanges records and then orders them. `abandoned`: it was left unfinished, through no fault.
+	Phase         ShufflePhase `json:"phase"`
+	ReadBytes     int64        `json:"read_bytes"`
+	ReadRecords   int64        `json:"read_records"`
+	ReceivedBytes int64        `json:"received_bytes"`
+
+	// ReceivedRecords For the node's ranks, from any node, itself included.
+	ReceivedRecords int64 `json:"received_records"`
+
+	// SentBytes To other nodes.
+	SentBytes    int64     `json:"sent_bytes"`
+	SpilledBytes int64     `json:"spilled_bytes"`
+	StartedAt    time.Time `json:"started_at"`
+
+	// Throttled It runs in the background, and no rank waits for it yet.
+	Throttled bool  `json:"throttled"`
+	Total     int64 `json:"total"`
+}
+
+// ShufflePage defines model for ShufflePage.
+type ShufflePage struct {
+	Items      []Shuffle `json:"items"`
+	NextCursor *string   `json:"next_cursor,omitempty"`
+}
+
+// ShufflePhase A round either surveys files, or exchanges records and then orders them. `abandoned`: it was left unfinished, through no fault.
+type ShufflePhase string
+
+// ShuffleProgress defines model for ShuffleProgress.
+type ShuffleProgress struct {
+	// At When these figures were taken.
+	At time.Time `json:"at"`
+
+	// Done Counts up to `total` within a phase: bytes of files while surveying, and otherwise records.
+	Done  int64   `json:"done"`
+	Error *string `json:"error"`
+
+	// Phase A round either surveys files, or exchanges records and then orders them. `abandoned`: it was left unfinished, through no fault.
+	Phase         ShufflePhase `json:"phase"`
+	ReadBytes     int64        `json:"read_bytes"`
+	ReadRecords   int64        `json:"read_records"`
+	ReceivedBytes int64        `json:"received_bytes"`
+
+	// ReceivedRecords For the node's ranks, from any node, itself included.
+	ReceivedRecords int64 `json:"received_records"`
+
+	// SentBytes To other nodes.
+	SentBytes    int64     `json:"sent_bytes"`
+	SpilledBytes int64     `json:"spilled_bytes"`
+	StartedAt    time.Time `json:"started_at"`
+
+	// Throttled It runs in the background, and no rank waits for it yet.
+	Throttled bool  `json:"throttled"`
+	Total     int64 `json:"total"`
+}
+
 // SignInLink defines model for SignInLink.
 type SignInLink struct {
 	ExpiresAt time.Time `json:"expires_at"`
@@ -723,6 +858,14 @@ type ListMetricPointsParams struct {
 	Role    *LogRole    `form:"role,omitempty" json:"role,omitempty"`
 	Rank    *LogRank    `form:"rank,omitempty" json:"rank,omitempty"`
 	Limit   *Limit      `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// ListShufflesParams defines parameters for ListShuffles.
+type ListShufflesParams struct {
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 
 	// Cursor The `next_cursor` of the page before.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
@@ -938,6 +1081,9 @@ type ServerInterface interface {
 	// SaveJob Ask a job to save a checkpoint now
 	// (POST /api/v1/jobs/{id}/save)
 	SaveJob(w http.ResponseWriter, r *http.Request, id ID)
+	// ListShuffles List the rounds of a job's shuffles, newest first
+	// (GET /api/v1/jobs/{id}/shuffles)
+	ListShuffles(w http.ResponseWriter, r *http.Request, id ID, params ListShufflesParams)
 	// StopJob Ask a job to save a checkpoint and stop
 	// (POST /api/v1/jobs/{id}/stop)
 	StopJob(w http.ResponseWriter, r *http.Request, id ID)
@@ -1093,6 +1239,12 @@ func (_ Unimplemented) ListMetricPoints(w http.ResponseWriter, r *http.Request, 
 // SaveJob Ask a job to save a checkpoint now
 // (POST /api/v1/jobs/{id}/save)
 func (_ Unimplemented) SaveJob(w http.ResponseWriter, r *http.Request, id ID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListShuffles List the rounds of a job's shuffles, newest first
+// (GET /api/v1/jobs/{id}/shuffles)
+func (_ Unimplemented) ListShuffles(w http.ResponseWriter, r *http.Request, id ID, params ListShufflesParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2119,6 +2271,61 @@ func (siw *ServerInterfaceWrapper) SaveJob(w http.ResponseWriter, r *http.Reques
 	handler.ServeHTTP(w, r)
 }
 
+// ListShuffles operation middleware
+func (siw *ServerInterfaceWrapper) ListShuffles(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListShufflesParams
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListShuffles(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // StopJob operation middleware
 func (siw *ServerInterfaceWrapper) StopJob(w http.ResponseWriter, r *http.Request) {
 
@@ -2589,6 +2796,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Put(options.BaseURL+"/api/v1/checkpoints/{id}/pin", wrapper.PinCheckpoint)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/shuffles", wrapper.ListShuffles)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/jobs/{id}/logs", wrapper.ListLogs)
@@ -3484,6 +3694,46 @@ func (response SaveJobdefaultApplicationProblemPlusJSONResponse) VisitSaveJobRes
 	return err
 }
 
+type ListShufflesRequestObject struct {
+	ID     ID `json:"id"`
+	Params ListShufflesParams
+}
+
+type ListShufflesResponseObject interface {
+	VisitListShufflesResponse(w http.ResponseWriter) error
+}
+
+type ListShuffles200JSONResponse ShufflePage
+
+func (response ListShuffles200JSONResponse) VisitListShufflesResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListShufflesdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListShufflesdefaultApplicationProblemPlusJSONResponse) VisitListShufflesResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type StopJobRequestObject struct {
 	ID ID `json:"id"`
 }
@@ -4003,6 +4253,9 @@ type StrictServerInterface interface {
 	// SaveJob Ask a job to save a checkpoint now
 	// (POST /api/v1/jobs/{id}/save)
 	SaveJob(ctx context.Context, request SaveJobRequestObject) (SaveJobResponseObject, error)
+	// ListShuffles List the rounds of a job's shuffles, newest first
+	// (GET /api/v1/jobs/{id}/shuffles)
+	ListShuffles(ctx context.Context, request ListShufflesRequestObject) (ListShufflesResponseObject, error)
 	// StopJob Ask a job to save a checkpoint and stop
 	// (POST /api/v1/jobs/{id}/stop)
 	StopJob(ctx context.Context, request StopJobRequestObject) (StopJobResponseObject, error)
@@ -4594,6 +4847,33 @@ func (sh *strictHandler) SaveJob(w http.ResponseWriter, r *http.Request, id ID) 
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(SaveJobResponseObject); ok {
 		if err := validResponse.VisitSaveJobResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListShuffles operation middleware
+func (sh *strictHandler) ListShuffles(w http.ResponseWriter, r *http.Request, id ID, params ListShufflesParams) {
+	var request ListShufflesRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListShuffles(ctx, request.(ListShufflesRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListShuffles")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListShufflesResponseObject); ok {
+		if err := validResponse.VisitListShufflesResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

@@ -177,6 +177,25 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/jobs/{id}/shuffles": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /** List the rounds of a job's shuffles, newest first */
+        get: operations["listShuffles"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/jobs/{id}/logs": {
         parameters: {
             query?: {
@@ -778,6 +797,70 @@ export interface components {
                 [key: string]: string;
             };
         };
+        /**
+         * @description A round either surveys files, or exchanges records and then orders them. `abandoned`: it was left unfinished, through no fault.
+         * @enum {string}
+         */
+        ShufflePhase: "surveying" | "exchanging" | "ordering" | "done" | "failed" | "abandoned";
+        ShuffleProgress: {
+            phase: components["schemas"]["ShufflePhase"];
+            /**
+             * Format: int64
+             * @description Counts up to `total` within a phase: bytes of files while surveying, and otherwise records.
+             */
+            done: number;
+            /** Format: int64 */
+            total: number;
+            /** Format: int64 */
+            read_records: number;
+            /** Format: int64 */
+            read_bytes: number;
+            /**
+             * Format: int64
+             * @description To other nodes.
+             */
+            sent_bytes: number;
+            /**
+             * Format: int64
+             * @description For the node's ranks, from any node, itself included.
+             */
+            received_records: number;
+            /** Format: int64 */
+            received_bytes: number;
+            /** Format: int64 */
+            spilled_bytes: number;
+            /** @description It runs in the background, and no rank waits for it yet. */
+            throttled: boolean;
+            /** Format: date-time */
+            started_at: string;
+            /**
+             * Format: date-time
+             * @description When these figures were taken.
+             */
+            at: string;
+            error: string | null;
+        };
+        ShuffleNode: components["schemas"]["ShuffleProgress"] & {
+            node: string;
+        };
+        /** @description One round. Its figures are the sums of its nodes', and its phase is `failed`, `abandoned`, or else the least advanced node's. */
+        Shuffle: components["schemas"]["ShuffleProgress"] & {
+            attempt: number;
+            role: string;
+            /** @description What is shuffled, a slash, and the round's number. */
+            name: string;
+            /**
+             * Format: double
+             * @description The busiest node's `received_bytes` over the mean. 1 is even.
+             */
+            skew: number;
+            /** @description Those that have reported so far. */
+            nodes: components["schemas"]["ShuffleNode"][];
+        };
+        ShufflePage: {
+            items: components["schemas"]["Shuffle"][];
+            next_cursor?: string;
+        };
         LogLine: {
             /**
              * Format: int64
@@ -1223,6 +1306,33 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Checkpoint"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listShuffles: {
+        parameters: {
+            query?: {
+                limit?: components["parameters"]["Limit"];
+                /** @description The `next_cursor` of the page before. */
+                cursor?: components["parameters"]["Cursor"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One page of rounds. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ShufflePage"];
                 };
             };
             default: components["responses"]["Problem"];
