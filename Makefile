@@ -29,6 +29,7 @@ bench: bench-tools build
 	python bench/launch.py
 	python bench/dataplane.py
 	python bench/checkpoints.py
+	RAY_PYTHON=$(wildcard $(TOOLS)/ray/bin/python) python bench/shuffles.py
 
 lint: test-tools
 	go mod tidy -diff

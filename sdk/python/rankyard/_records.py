@@ -39,7 +39,7 @@ def as_words(numbers: Any) -> memoryview:
 
 
 class Records(Sequence[bytes]):
-    """A sequence of bytes, of which record i is data[offsets[i]:offsets[i + 1]]. Each is made only when it is asked for.
+    """A sequence of bytes, each made only when it is asked for. Record i is data[offsets[i]:offsets[i + 1]].
 
     data and offsets are memoryviews, which numpy.asarray takes without a copy.
     """
