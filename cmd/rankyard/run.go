@@ -69,10 +69,7 @@ func (a *app) start(ctx context.Context, spec job.Spec) (c cluster, j client.Job
 	if c, err = a.connect(); err != nil && !errors.Is(err, errLocalClusterDown) {
 		return c, j, err
 	}
-	folder, err := os.Getwd()
-	if err == nil {
-		folder, err = filepath.EvalSymlinks(folder)
-	}
+	folder, err := workingFolder()
 	if err != nil {
 		return c, j, err
 	}
@@ -94,6 +91,15 @@ func (a *app) start(ctx context.Context, spec job.Spec) (c cluster, j client.Job
 		return err
 	})
 	return c, j, err
+}
+
+// workingFolder has no links in it, whatever $PWD says.
+func workingFolder() (string, error) {
+	folder, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(folder)
 }
 
 func (a *app) submit(ctx context.Context, c cluster, spec job.Spec, folder string) (client.Job, error) {
@@ -136,15 +142,8 @@ func awaitScheduler(ctx context.Context, c cluster, id string) {
 
 // attend shows the job to its end. Ctrl-C cancels the job, not the showing.
 func (a *app) attend(interrupt context.Context, c cluster, j client.Job, printer *console.LogPrinter, localRanks []int) error {
-	ctx, done := context.WithCancel(context.WithoutCancel(interrupt))
+	ctx, done := a.cancelOnInterrupt(interrupt, c, j)
 	defer done()
-	defer context.AfterFunc(interrupt, func() {
-		a.Notify(fmt.Sprintf("cancelling job %s; its processes have %s to exit, and Ctrl-C again stops watching", j.ID, j.Spec.Grace))
-		_, err := persist(ctx, 0, func() (client.Job, error) { return client.Decode[client.Job](c.CancelJob(ctx, j.ID)) })
-		if err != nil && ctx.Err() == nil {
-			a.Notify("the job could not be cancelled: " + err.Error())
-		}
-	})()
 	group, watching := errgroup.WithContext(ctx)
 	group.Go(func() error { return a.followChanges(watching, c, j.ID, nil) })
 	group.Go(func() error {
@@ -162,6 +161,22 @@ func (a *app) attend(interrupt context.Context, c cluster, j client.Job, printer
 		return err
 	}
 	return a.conclude(ctx, c, j.ID)
+}
+
+// cancelOnInterrupt has Ctrl-C cancel the job, and returns a context that outlasts it, until done.
+func (a *app) cancelOnInterrupt(interrupt context.Context, c cluster, j client.Job) (ctx context.Context, done func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(interrupt))
+	stop := context.AfterFunc(interrupt, func() {
+		a.Notify(fmt.Sprintf("cancelling job %s; its processes have %s to exit, and Ctrl-C again stops watching", j.ID, j.Spec.Grace))
+		_, err := persist(ctx, 0, func() (client.Job, error) { return client.Decode[client.Job](c.CancelJob(ctx, j.ID)) })
+		if err != nil && ctx.Err() == nil {
+			a.Notify("the job could not be cancelled: " + err.Error())
+		}
+	})
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }
 
 // localRankOf fetches the job again when a line is of an attempt that it does not have yet.

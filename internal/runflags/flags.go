@@ -111,7 +111,7 @@ func (f *Flags) apply(name string, spec *job.Spec) (err error) {
 	case "grace":
 		spec.Grace, err = job.ParseDuration(f.grace)
 	case "env":
-		spec.Env, err = withPairs(spec.Env, f.env, ownVariable)
+		spec.Env, err = WithVariables(spec.Env, f.env)
 	case "python":
 		spec.Python = f.python
 	case "ship", "in-place":
@@ -126,6 +126,11 @@ func (f *Flags) apply(name string, spec *job.Spec) (err error) {
 		err = f.torchrun.apply(name, spec)
 	}
 	return err
+}
+
+// WithVariables adds the values of --env to an environment, which may be nil.
+func WithVariables(env map[string]string, pairs []string) (map[string]string, error) {
+	return withPairs(env, pairs, ownVariable)
 }
 
 // withPairs adds KEY=VALUE pairs to a map; bare finds the value for a KEY alone.

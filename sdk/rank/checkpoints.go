@@ -80,19 +80,25 @@ func (o CheckpointOptions) open() (open *protocol.OpenCheckpoints, err error) {
 			Every: o.Every, SnapshotEvery: o.SnapshotEvery, MemoryEvery: o.MemoryEvery,
 			Keep: o.Keep, Blocking: o.Blocking, RetryFor: cmp.Or(o.RetryFor, time.Minute).Seconds(),
 		},
-		Path: o.Path, Snapshots: o.SnapshotPath, ReadOnly: o.ReadOnly, Variables: map[string]string{},
+		Path: o.Path, Snapshots: o.SnapshotPath, ReadOnly: o.ReadOnly, Variables: variables(),
 	}
 	if o.MemoryBytes > 0 {
 		open.MemoryBytes = &o.MemoryBytes
-	}
-	for _, variable := range os.Environ() {
-		name, value, _ := strings.Cut(variable, "=")
-		open.Variables[name] = value
 	}
 	if open.Workdir, err = workdir(); err == nil && o.StopFile != "" {
 		open.StopFile, err = filepath.Abs(o.StopFile)
 	}
 	return open, err
+}
+
+// variables are what the runner reaches S3 with.
+func variables() map[string]string {
+	all := map[string]string{}
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		all[name] = value
+	}
+	return all
 }
 
 // workdir has no links in it, as Python's has none, whatever $PWD says.

@@ -19,6 +19,7 @@ type request struct {
 	tape           tape // in place of both
 	mapBytes       int  // of memory that comes with the result
 	reply          any
+	sequel         func(*connection) error // follows a reply, on the same connection
 
 	// What became of it.
 	sent    bool
@@ -61,7 +62,10 @@ func (p *pool) do(ctx context.Context, r *request) (uint64, error) {
 
 func (r *request) take(c *connection, result []byte) (number uint64, err error) {
 	if r.reply != nil {
-		return 0, json.Unmarshal(result, r.reply)
+		if err := json.Unmarshal(result, r.reply); err != nil || r.sequel == nil {
+			return 0, err
+		}
+		return 0, r.sequel(c)
 	}
 	if len(result) < 8 {
 		return 0, protocol.ErrMalformed

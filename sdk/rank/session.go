@@ -1,5 +1,5 @@
-// Package rank is Rankyard's Go SDK: collectives, remote calls, checkpoints and metrics for
-// a job's ranks. It offers what the Python SDK does, and roles in the two languages can
+// Package rank is Rankyard's Go SDK: collectives, remote calls, shuffles, checkpoints and metrics
+// for a job's ranks. It offers what the Python SDK does, and roles in the two languages can
 // share groups. The work is done by the rank's runner; this package only frames requests
 // and shares buffers with it. Everything in it may be used from many goroutines.
 //
@@ -25,6 +25,7 @@ type Session struct {
 	lines           lines
 	regions         regions
 	metrics         metrics
+	shuffles        shuffles
 	handlers        sync.Map // of Handler, by name
 
 	mu      sync.Mutex // guards channel
@@ -56,6 +57,7 @@ func Dial(ctx context.Context, address, key string) (*Session, error) {
 		}
 	}
 	s.group, s.everyone = s.newGroup(nil, s.Role(), own), s.newGroup(nil, "all roles", all)
+	s.shuffles.line = line{group: s.newGroup(nil, "shuffles", nil)}
 	return s, nil
 }
 
