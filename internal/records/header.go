@@ -3,6 +3,7 @@ package records
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -17,9 +18,6 @@ var excelSeparator = regexp.MustCompile(`^"?(?i:sep)=([[:punct:]\t ])"?[,;\t]*$`
 
 // readHeader finds a table's delimiter and header, and where its rows start.
 func (f *File) readHeader(lines *lineReader) error {
-	if f.Format == formatTSV {
-		f.Delimiter = '\t'
-	}
 	var header []byte
 	for firstLine := int64(0); ; {
 		block, err := lines.nextLine()
@@ -51,7 +49,7 @@ func (f *File) readHeader(lines *lineReader) error {
 			continue
 		}
 		if f.Delimiter == 0 {
-			f.Delimiter = sniffDelimiter(header)
+			f.Delimiter = sniffDelimiter(header, f.Format)
 		}
 		f.Header, f.PreambleBytes = header, lines.offset
 		return nil
@@ -89,7 +87,7 @@ func endsQuoted(line []byte, delimiters string, quoted bool) bool {
 	return scanRow(line, delimiters, quoted, func(int, bool) bool { return true })
 }
 
-func sniffDelimiter(header []byte) byte {
+func sniffDelimiter(header []byte, format string) byte {
 	var counts [256]int
 	scanRow(header, delimiters, false, func(at int, quoted bool) bool {
 		if !quoted {
@@ -98,6 +96,11 @@ func sniffDelimiter(header []byte) byte {
 		return true
 	})
 	best := delimiters[0]
+	if format == formatTSV {
+		if best = '\t'; counts[best] > 0 {
+			return best
+		}
+	}
 	for _, candidate := range []byte(delimiters) {
 		if counts[candidate] > counts[best] {
 			best = candidate
@@ -119,6 +122,34 @@ func fieldsOf(header []byte, delimiter byte) []string {
 		return true
 	})
 	return append(fields, strings.TrimSpace(string(field)))
+}
+
+// refuseTitle stops a title or a comment from passing for the header, and the header for a record.
+// It looks for a header with one name above a row with several.
+func (f *File) refuseTitle(lines *lineReader) error {
+	const rowsToLookAt = 10
+	isTitle := len(namesIn(f.Header, f.Delimiter)) == 1 && f.Header[0] != f.Delimiter
+	for i, quoted := 0, false; isTitle && i < rowsToLookAt; i++ {
+		block, err := lines.nextLine()
+		if len(block) == 0 {
+			return err
+		}
+		line, _ := cutLine(block)
+		delimiter := f.Delimiter
+		if f.Header[0] == '#' {
+			delimiter = sniffDelimiter(line, f.Format)
+		}
+		if names := namesIn(line, delimiter); !quoted && len(names) > 1 {
+			return f.flaw("line %d has one name and line %d has %d fields; remove what stands above the header, or give the format %q if the former is the header",
+				f.PreambleLines, f.PreambleLines+int64(i)+1, len(names), f.Format)
+		}
+		quoted, _ = followQuotes(line, f.Delimiter, quoted)
+	}
+	return nil
+}
+
+func namesIn(row []byte, delimiter byte) []string {
+	return slices.DeleteFunc(fieldsOf(row, delimiter), func(field string) bool { return field == "" })
 }
 
 // usesLoneCR tells a classic Mac file from one with a stray carriage return within a line.

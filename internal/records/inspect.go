@@ -120,7 +120,10 @@ func (f *File) inspectContent(head []byte, rest io.Reader, o Options) error {
 	defer lines.release()
 	switch {
 	case isTable(f.Format):
-		return f.readHeader(lines)
+		if err := f.readHeader(lines); err != nil || o.Format != "" {
+			return err
+		}
+		return f.refuseTitle(lines)
 	case f.Format == formatJSONL:
 		return f.refuseJSONDocument(head, lines, o)
 	}

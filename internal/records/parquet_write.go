@@ -21,7 +21,7 @@ type parquetWriter struct {
 	input   *parquetFile
 	out     io.Writer
 	sink    struct{ io.Writer } // where the library writes: to out, and in the end to memory
-	library *parquet.Writer
+	library *parquet.GenericWriter[any]
 	rows    [1]parquet.Row
 	held    int // bytes in the open row group
 	failure error
@@ -47,7 +47,7 @@ func (w *parquetWriter) begin(plan *Plan) (err error) {
 		return err
 	}
 	// The first version of pages and the plain encoding are what every reader knows.
-	w.library = parquet.NewWriter(&w.sink, plain.Schema(), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
+	w.library = parquet.NewGenericWriter[any](&w.sink, plain.Schema(), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
 		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain), parquet.PageBufferSize(pageBytes), parquet.WriteBufferSize(blockBytes))
 	return nil
 }

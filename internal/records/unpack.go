@@ -44,7 +44,7 @@ func (u *unpacker) Read(p []byte) (int, error) {
 	}
 	n, err := u.decoder.Read(p)
 	u.unpacked += int64(n)
-	if err == nil || err == io.EOF && u.stream.failure == nil { //nolint:errorlint // only a bare EOF is a proper end
+	if err == nil || err == io.EOF && u.stream.failure == nil {
 		return n, err
 	}
 	return n, u.explain(err)

@@ -20,7 +20,7 @@ func (p *Plan) NewWriter(w io.Writer) Writer {
 	flat := &flatWriter{out: bufio.NewWriterSize(w, blockBytes), endsLines: p.Format != formatBinary}
 	if p.Header != nil {
 		// The buffer keeps an error for the next call.
-		if p.Format == formatCSV && sniffDelimiter(p.Header) != p.Delimiter {
+		if sniffDelimiter(p.Header, p.Format) != p.Delimiter {
 			_ = flat.Write([]byte{'s', 'e', 'p', '=', p.Delimiter})
 		}
 		_ = flat.Write(p.Header)

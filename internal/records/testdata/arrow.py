@@ -56,9 +56,7 @@ ROWS = 200
 
 
 def write(folder):
-    table = pa.table(
-        {name: pa.array((values * ROWS)[:ROWS], kind) for name, (kind, values) in COLUMNS.items()}
-    )
+    table = pa.table({name: pa.array((values * ROWS)[:ROWS], kind) for name, (kind, values) in COLUMNS.items()})
     table = table.add_column(0, pa.field("id", pa.int64(), nullable=False), [list(range(ROWS))])
     small_pages = {"data_page_size": 200, "write_batch_size": 7}
     for name, options in {
