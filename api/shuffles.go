@@ -32,7 +32,9 @@ func renderShuffle(round store.Shuffle) openapi.Shuffle {
 	all := openapi.Shuffle{
 		Attempt: round.Attempt, Role: round.Role, Name: round.Name, StartedAt: round.StartedAt, Phase: openapi.ShufflePhaseDone, Skew: 1,
 	}
-	advance := func(phase openapi.ShufflePhase) int { return slices.Index(store.ShufflePhases, job.ShufflePhase(phase)) }
+	advance := func(phase openapi.ShufflePhase) int {
+		return slices.Index(store.ShufflePhases, job.ShufflePhase(phase))
+	}
 	var busiest int64
 	for _, name := range slices.Sorted(maps.Keys(round.Nodes)) {
 		n := renderShuffleNode(name, settleShuffle(round, round.Nodes[name]))

@@ -55,6 +55,9 @@ func (a *app) shuffleCommand() *cobra.Command {
 		if !flags.Changed("nnodes") {
 			*nodes = max(len(spec.On), 1)
 		}
+		if *nodes < 1 {
+			return fmt.Errorf("--nnodes: must be at least 1, not %d", *nodes)
+		}
 		role.Nodes = job.NodeRange{Min: *nodes, Max: *nodes}
 		spec.Roles = job.Roles{role}
 		if err := spec.Validate(); err != nil {

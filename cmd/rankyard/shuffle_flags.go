@@ -48,6 +48,8 @@ func (f *shuffleFlags) parse() error {
 		return fmt.Errorf("--shards: must be from 1 to %d, not %d", maxShards, o.Shards)
 	case strings.Contains(o.Suffix, "/"):
 		return errors.New("--suffix: must not hold a slash")
+	case strings.Contains(o.SpillDir, "://"):
+		return errors.New("--spill-dir: must be a folder on the nodes' disks")
 	}
 	if f.memory != "" {
 		bytes, err := humanize.ParseBytes(f.memory)
