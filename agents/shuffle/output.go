@@ -65,14 +65,17 @@ func openFolder(path, token string) (output, error) {
 	if len(entries) > 0 {
 		return nil, fmt.Errorf("%s is not empty", path)
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return nil, fmt.Errorf("%s cannot be the output's folder: %w", path, errors.Unwrap(err))
 	}
 	f := folder{path, filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".partial-"+token)}
 	var own, parent syscall.Stat_t
 	if syscall.Stat(path, &own) == nil && syscall.Stat(filepath.Dir(path), &parent) == nil && own.Dev != parent.Dev {
 		return nil, fmt.Errorf("%s is a mount point, which cannot appear all at once; name a folder within it", path)
 	}
-	return f, os.MkdirAll(f.draft, 0o777)
+	if err := os.MkdirAll(f.draft, 0o777); err != nil {
+		return nil, fmt.Errorf("%s cannot be made: %w", path, errors.Unwrap(err))
+	}
+	return f, nil
 }
 
 func (f folder) create(name string) (*os.File, error) { return os.Create(filepath.Join(f.draft, name)) }

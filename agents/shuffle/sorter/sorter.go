@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"unsafe"
 )
 
 // HeaderBytes precede each record in an entry: its place in 48 bits, 16 for the caller, and its length in 32.
@@ -92,6 +93,7 @@ func (s *Sorter) Add(place uint64, entry []byte) (err error) {
 			return err
 		}
 	}
+	prefetch(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b.open)), len(b.open)))
 	b.open = append(b.open, entry...)
 	return nil
 }

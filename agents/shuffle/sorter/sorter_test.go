@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -60,4 +61,23 @@ func TestDamageIsNoticed(t *testing.T) {
 		assert.ErrorIs(t, s.Drain(func(uint64, []byte) error { return nil }), ErrCorrupt, name)
 		pages.Close()
 	}
+}
+
+func BenchmarkSorter(b *testing.B) {
+	const count = 2_500_000
+	places, entry := rand.New(rand.NewPCG(1, 2)).Perm(count), make([]byte, HeaderBytes+100)
+	var adding time.Duration
+	for b.Loop() {
+		pages, start := NewPages(64<<10, 1<<40, ""), time.Now()
+		s := New(pages, Limits{2048, 32 << 20}, 0, count, count*int64(len(entry)))
+		for _, place := range places {
+			AppendEntry(entry[:0], uint64(place), 0, nil)
+			entry[8] = 100
+			_ = s.Add(uint64(place), entry)
+		}
+		adding += time.Since(start)
+		require.NoError(b, s.Drain(func(uint64, []byte) error { return nil }))
+		pages.Close()
+	}
+	b.ReportMetric(float64(adding.Nanoseconds())/float64(b.N), "adding-ns/op")
 }

@@ -1,0 +1,8 @@
+#include "textflag.h"
+
+// func prefetch(address unsafe.Pointer)
+TEXT ·prefetch(SB), NOSPLIT, $0-8
+	MOVQ address+0(FP), AX
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	RET
