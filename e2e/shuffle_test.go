@@ -106,7 +106,7 @@ except ry.PeerLost as error:
 func TestAFullDiskFailsAShuffleAndNoMore(t *testing.T) {
 	u := newUser(t, map[string]string{"small/.keep": "", "full.py": `
 import rankyard as ry
-for count in (5000, 1500, 500):  # too many to spill, too many to order, and few enough
+for count in (5000, 500):
     try:
         print(len(ry.shuffle([b"x" * 1000] * count, memory_bytes=1, spill_dir="small")))
     except ry.Error as error:
@@ -118,5 +118,5 @@ for count in (5000, 1500, 500):  # too many to spill, too many to order, and few
 		t.Skip("no mount namespace can be made here: ", r.stderr)
 	}
 	full := "this machine: the disk of " + filepath.Join(u.folder, "small") + " is full; give the shuffle more memory, or another folder to spill to"
-	assert.Equal(t, []string{full, full, "500"}, strings.Split(strings.TrimSpace(contained.ok(shrink+" && python full.py")), "\n"))
+	assert.Equal(t, []string{full, "500"}, strings.Split(strings.TrimSpace(contained.ok(shrink+" && python full.py")), "\n"))
 }

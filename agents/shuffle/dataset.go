@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rankyard/rankyard/agents/together"
 	"github.com/rankyard/rankyard/internal/job"
@@ -145,17 +144,7 @@ func (c *call) eachReader(r *round, d *dataset, read func(splits <-chan int) err
 		}
 	}
 	close(queue)
-	var readers errgroup.Group
-	for range min(c.crew.readers(), len(queue)) {
-		readers.Go(func() error {
-			err := read(queue)
-			if err != nil {
-				r.abort(err)
-			}
-			return err
-		})
-	}
-	return readers.Wait()
+	return r.atOnce(min(c.crew.readers(), len(queue)), func(int) error { return read(queue) })
 }
 
 // count reads the files once, so that every record can have its number.

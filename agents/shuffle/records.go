@@ -51,7 +51,7 @@ func (c *call) shuffleRecords(given protocol.Records) (share *Share, err error) 
 	}
 	d.span = func(int) (uint64, uint64) { return 0, uint64(d.records) }
 	order := permutation.New(uint64(d.records), given.Seed, stream)
-	err = c.exchangeRecords(d, func(e *exchange) error { return c.giveRecords(e.newPacker(order), given, first) },
+	err = c.exchangeRecords(d, func(e *exchange) error { return c.giveRecords(e, order, given, first) },
 		func(e *exchange, box *inbox) (err error) {
 			share, err = e.collect(box, nil)
 			return err
@@ -59,14 +59,23 @@ func (c *call) shuffleRecords(given protocol.Records) (share *Share, err error) 
 	return share.unless(err)
 }
 
-func (c *call) giveRecords(p *packer, given protocol.Records, first uint64) error {
+// giveRecords has at least two goroutines, so that one packs while the rank copies for the other.
+func (c *call) giveRecords(e *exchange, order *permutation.Permutation, given protocol.Records, first uint64) error {
+	parts := min(max(c.crew.readers(), 2), int(given.Data.Bytes/batchBytes)+1)
+	return e.atOnce(parts, func(part int) error {
+		from, to := cut(uint64(given.Count), part, parts), cut(uint64(given.Count), part+1, parts)
+		return c.giveRange(e.newPacker(order), given, first, int64(from), int64(to))
+	})
+}
+
+func (c *call) giveRange(p *packer, given protocol.Records, first uint64, from, to int64) error {
 	data, keys := &column{input: c, at: given.Data}, &column{input: c}
 	if given.Keys != nil {
 		keys.at = *given.Keys
 	}
 	rankOf := modes[given.By]
-	for done := int64(0); done < given.Count; {
-		batch, err := data.readSome(done, given.Count)
+	for done := from; done < to; {
+		batch, err := data.readSome(done, to)
 		var batchKeys [][]byte
 		switch {
 		case err != nil || rankOf == nil:

@@ -113,6 +113,20 @@ func (r *round) abort(err error) {
 	}
 }
 
+// atOnce runs work on several goroutines, and aborts the round as soon as one fails.
+func (r *round) atOnce(count int, work func(i int) error) error {
+	var workers sync.WaitGroup
+	for i := range count {
+		workers.Go(func() {
+			if err := work(i); err != nil {
+				r.abort(err)
+			}
+		})
+	}
+	workers.Wait()
+	return context.Cause(r.ctx)
+}
+
 // watch reports the round's progress, and ends it if someone has waited for it too long.
 func (r *round) watch(timeout time.Duration) {
 	hurried, ticks := r.pacer.hurried, time.Tick(reportInterval)

@@ -5,12 +5,14 @@ package shuffle
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/rankyard/rankyard/agents/shuffle/sorter"
+	"github.com/rankyard/rankyard/internal/memory"
 	"github.com/rankyard/rankyard/internal/permutation"
 	"github.com/rankyard/rankyard/internal/scratch"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
@@ -43,7 +45,7 @@ func (e *exchange) collect(box *inbox, order *permutation.Permutation) (*Share, 
 	if order != nil {
 		idBytes = 8 * box.records
 	}
-	file, err := e.newShareFile()
+	file, err := e.newShareFile(offsetBytes + idBytes + box.bytes)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", e.nodeName(e.crew.self), err)
 	}
@@ -68,7 +70,7 @@ func (e *exchange) collect(box *inbox, order *permutation.Permutation) (*Share, 
 }
 
 // newShareFile keeps the node's shares in memory if they fit beside the records that they are made from.
-func (e *exchange) newShareFile() (*os.File, error) {
+func (e *exchange) newShareFile(size int64) (*os.File, error) {
 	received := e.snapshot()
 	if held, spilled := e.pages.Usage(); spilled > 0 || held+received.ReceivedBytes+16*received.ReceivedRecords > e.total {
 		file, err := scratch.File(e.spillDir)
@@ -78,20 +80,24 @@ func (e *exchange) newShareFile() (*os.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("creating shared memory: %w", err)
 	}
+	if unix.Ftruncate(descriptor, size) == nil { // or else writing it will tell
+		memory.MakeHuge(descriptor, 0, size)
+	}
 	return os.NewFile(uintptr(descriptor), "shared memory"), nil
 }
 
 // section writes a stretch of a file through a buffer that stays in the cache. Its first error sticks.
 type section struct {
-	file   *os.File
-	dir    string
-	at     int64
-	buffer []byte
-	err    error
+	file            *os.File
+	dir             string
+	at              int64
+	cached, writing int64 // where the stretches start that are in the page cache, and not yet on their way to disk
+	buffer          []byte
+	err             error
 }
 
 func (e *exchange) newSection(file *os.File, at, bytes int64) *section {
-	return &section{file: file, dir: e.spillDir, at: at, buffer: make([]byte, 0, min(bytes, 256<<10))}
+	return &section{file: file, dir: e.spillDir, at: at, cached: at, writing: at, buffer: make([]byte, 0, min(bytes, 256<<10))}
 }
 
 func (s *section) addWord(word uint64) {
@@ -116,5 +122,24 @@ func (s *section) flush() error {
 		s.err = sorter.SpillError(s.dir, err)
 	}
 	s.at, s.buffer = s.at+int64(len(s.buffer)), s.buffer[:0]
+	if s.at-s.writing >= writeBehindBytes {
+		s.writeBehind()
+	}
 	return s.err
+}
+
+const writeBehindBytes = 16 << 20
+
+// writeBehind keeps a share that is too large for memory from pushing all else out of the page cache.
+// To one in memory, these calls do nothing.
+func (s *section) writeBehind() {
+	descriptor := int(s.file.Fd())
+	_ = unix.SyncFileRange(descriptor, s.writing, s.at-s.writing, unix.SYNC_FILE_RANGE_WRITE)
+	if size := s.writing - s.cached; size > 0 {
+		if err := unix.SyncFileRange(descriptor, s.cached, size, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT); !errors.Is(err, unix.ENOSYS) {
+			s.err = cmp.Or(s.err, sorter.SpillError(s.dir, err))
+		}
+		_ = unix.Fadvise(descriptor, s.cached, size, unix.FADV_DONTNEED)
+	}
+	s.cached, s.writing = s.writing, s.at
 }

@@ -51,10 +51,10 @@ func allow(t protocol.Tuning, c crew) allowance {
 		total = memory.Measure().Available / 4
 	}
 	ranks := int64(len(c.local))
-	packages := int64(len(c.nodes) * (len(c.local)*c.readers() + 2*inFlight(t)))
+	packages := int64(len(c.nodes) * (len(c.local)*max(c.readers(), 2) + 2*inFlight(t)))
 	a := allowance{total: total, records: total / 4 * 3}
 	a.packageBytes = int(cmp.Or(t.PackageBytes, clamp(total/8/packages, 16<<10, 1<<20)))
-	a.pageBytes = 1 << (bits.Len64(uint64(clamp(total/ranks/4096, 4<<10, 64<<10))) - 1)
+	a.pageBytes = 1 << (bits.Len64(uint64(clamp(total/ranks/8192, 4<<10, 64<<10))) - 1)
 	a.limits = sorter.Limits{
 		Buckets:     int(min(total/4/ranks/int64(a.pageBytes), 2048)),
 		BucketBytes: clamp(total/16/ranks, 64<<10, 32<<20),

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"unsafe"
 )
 
 // workspace is the memory in which one bucket after another is ordered.
@@ -52,7 +53,8 @@ func (w *workspace) order(from uint64, width uint, emit func(uint64, []byte) err
 			sorted[j], sorted[j-1] = sorted[j-1], sorted[j]
 		}
 	}
-	for _, it := range sorted {
+	for i, it := range sorted {
+		prefetch(unsafe.Pointer(&entries[sorted[min(i+8, len(sorted)-1)].at]))
 		_, _, size := ParseHeader(entries[it.at:])
 		if err := emit(it.place, entries[it.at+HeaderBytes:it.at+size]); err != nil {
 			return err

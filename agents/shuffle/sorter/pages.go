@@ -10,14 +10,10 @@ import (
 	"sync"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/rankyard/rankyard/internal/scratch"
 )
 
-const slabBytes = 4 << 20
-
-// Pages is the memory that some sorters share, and the file that takes what does not fit.
+// Pages is the memory that some sorters share, and the files that take what does not fit.
 // It lies outside Go's heap, whose collector would let it grow to twice its size.
 type Pages struct {
 	pageBytes int
@@ -29,16 +25,29 @@ type Pages struct {
 	unused  []byte // of the last slab
 	free    [][]byte
 	held    int64 // in pages that are not free
-	file    *os.File
+	spills  []*spill
 	spilled int64
 }
 
-// NewPages keeps full pages in memory up to a limit, and then spills to a file with no name in dir.
+// NewPages keeps full pages in memory up to a limit, and then spills to files with no names in dir.
 func NewPages(pageBytes int, limit int64, dir string) *Pages {
 	return &Pages{pageBytes: pageBytes, limit: limit, dir: dir}
 }
 
-// page is in memory, or else in the file.
+// spill is a file of full pages. It is made when the first comes.
+type spill struct {
+	file *os.File
+	size int64
+}
+
+func (s *spill) close() {
+	if s.file != nil {
+		_ = s.file.Close()
+		s.file = nil
+	}
+}
+
+// page is in memory, or else in its bucket's spill.
 type page struct {
 	bytes    []byte
 	at       int64
@@ -62,12 +71,9 @@ func (p *Pages) take() ([]byte, error) {
 		return taken[:0], nil
 	}
 	if len(p.unused) < p.pageBytes {
-		slab, err := unix.Mmap(-1, 0, slabBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+		slab, err := takeSlab(len(p.slabs) > 0) // a small shuffle would only wait for huge pages to be cleared
 		if err != nil {
-			return nil, fmt.Errorf("taking memory for a shuffle: %w", err)
-		}
-		if len(p.slabs) > 0 { // a small shuffle would only wait for huge pages to be cleared
-			_ = unix.Madvise(slab, unix.MADV_HUGEPAGE)
+			return nil, err
 		}
 		p.slabs, p.unused = append(p.slabs, slab), slab
 	}
@@ -83,22 +89,23 @@ func (p *Pages) give(bytes []byte) {
 }
 
 // turn puts a full page away, and returns an empty one.
-func (p *Pages) turn(full []byte) (kept page, empty []byte, err error) {
+func (p *Pages) turn(full []byte, to *spill) (kept page, empty []byte, err error) {
 	p.mu.Lock()
 	if p.held < p.limit {
 		p.mu.Unlock()
 		empty, err = p.take()
 		return page{bytes: full}, empty, err
 	}
-	if p.file == nil {
-		p.file, err = scratch.File(p.dir)
+	if to.file == nil {
+		to.file, err = scratch.File(p.dir)
+		p.spills = append(p.spills, to)
 	}
-	file, kept := p.file, page{at: p.spilled}
+	kept.at, to.size = to.size, to.size+int64(len(full))
 	p.spilled += int64(len(full))
 	p.mu.Unlock()
 	if err == nil {
 		kept.checksum = crc32.ChecksumIEEE(full)
-		_, err = file.WriteAt(full, kept.at)
+		_, err = to.file.WriteAt(full, kept.at)
 	}
 	return kept, full[:0], SpillError(p.dir, err)
 }
@@ -115,13 +122,13 @@ func SpillError(dir string, err error) error {
 }
 
 // load appends a full page to a buffer that has room for it. The page is then gone.
-func (p *Pages) load(to []byte, full page) ([]byte, error) {
+func (p *Pages) load(to []byte, full page, from *spill) ([]byte, error) {
 	if full.bytes != nil {
 		defer p.give(full.bytes)
 		return append(to, full.bytes...), nil
 	}
 	into := to[len(to):][:p.pageBytes]
-	if _, err := p.file.ReadAt(into, full.at); err != nil {
+	if _, err := from.file.ReadAt(into, full.at); err != nil {
 		return nil, fmt.Errorf("reading back what was spilled to %s: %w", p.dir, err)
 	}
 	if crc32.ChecksumIEEE(into) != full.checksum {
@@ -134,10 +141,9 @@ func (p *Pages) load(to []byte, full page) ([]byte, error) {
 func (p *Pages) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, slab := range p.slabs {
-		_ = unix.Munmap(slab) // it was mapped
+	giveSlabs(p.slabs)
+	for _, s := range p.spills {
+		s.close()
 	}
-	if p.slabs, p.unused, p.free = nil, nil, nil; p.file != nil {
-		_ = p.file.Close()
-	}
+	p.slabs, p.unused, p.free, p.spills = nil, nil, nil, nil
 }

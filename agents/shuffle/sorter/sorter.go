@@ -22,10 +22,13 @@ const HeaderBytes = 12
 // MaxPlace bounds places, and MaxRecord the size of a record.
 const MaxPlace, MaxRecord = 1 << 48, 1<<32 - 1
 
-// AppendEntry encodes a record.
+// AppendEntry encodes a record into a buffer that has room for it.
 func AppendEntry(to []byte, place uint64, lane int, record []byte) []byte {
-	to = binary.LittleEndian.AppendUint64(to, place|uint64(lane)<<48)
-	return append(binary.LittleEndian.AppendUint32(to, uint32(len(record))), record...)
+	entry := to[len(to):][:HeaderBytes+len(record)]
+	binary.LittleEndian.PutUint64(entry, place|uint64(lane)<<48)
+	binary.LittleEndian.PutUint32(entry[8:], uint32(len(record)))
+	copy(entry[HeaderBytes:], record)
+	return to[:len(to)+len(entry)]
 }
 
 // ParseHeader decodes the start of an entry. Its size includes the header.
@@ -56,7 +59,11 @@ type Sorter struct {
 	from    uint64
 	shift   uint // turns a place's distance from that into its bucket
 	buckets []bucket
+	// Each is for a run of buckets, and is closed when those are drained. So the result can take their room.
+	spills [16]spill
 }
+
+func (s *Sorter) spillOf(bucket int) *spill { return &s.spills[bucket*len(s.spills)/len(s.buckets)] }
 
 type bucket struct {
 	open  []byte
@@ -86,14 +93,15 @@ func (s *Sorter) Add(place uint64, entry []byte) (err error) {
 		} else {
 			var kept page
 			fits := cap(b.open) - len(b.open)
-			kept, b.open, err = s.pages.turn(append(b.open, entry[:fits]...))
+			kept, b.open, err = s.pages.turn(append(b.open, entry[:fits]...), s.spillOf(int(index)))
 			b.full, entry = append(b.full, kept), entry[fits:]
 		}
 		if err != nil {
 			return err
 		}
 	}
-	prefetch(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b.open)), len(b.open)))
+	// The processor follows a few streams of writes by itself, but not one for each bucket.
+	prefetch(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b.open)), len(b.open)+128))
 	b.open = append(b.open, entry...)
 	return nil
 }
@@ -105,28 +113,36 @@ func (s *Sorter) Drain(emit func(place uint64, record []byte) error) error {
 
 func (s *Sorter) drain(w *workspace, emit func(uint64, []byte) error) (err error) {
 	for i := 0; i < len(s.buckets) && err == nil; i++ {
-		b, from := s.buckets[i], s.from+uint64(i)<<s.shift
-		s.buckets[i] = bucket{}
-		bytes := int64(len(b.full)*s.pages.pageBytes + len(b.open))
-		if weight := bytes + b.count*itemBytes; b.count > 1 && s.shift > 0 && weight > s.limits.BucketBytes {
-			finer := New(s.pages, s.limits, from, from+1<<s.shift, 2*weight)
-			if err = s.redeal(b, w, finer); err == nil {
-				err = finer.drain(w, emit)
-			}
-			continue
-		}
-		w.entries = slices.Grow(w.entries[:0], int(bytes))
-		if err = s.unload(b, w, func() error { return nil }); err == nil {
-			err = w.order(from, s.shift, emit)
+		if err = s.drainBucket(i, w, emit); i+1 == len(s.buckets) || s.spillOf(i) != s.spillOf(i+1) {
+			s.spillOf(i).close()
 		}
 	}
 	return err
 }
 
+func (s *Sorter) drainBucket(i int, w *workspace, emit func(uint64, []byte) error) error {
+	b, from := s.buckets[i], s.from+uint64(i)<<s.shift
+	bytes := int64(len(b.full)*s.pages.pageBytes + len(b.open))
+	if weight := bytes + b.count*itemBytes; b.count > 1 && s.shift > 0 && weight > s.limits.BucketBytes {
+		finer := New(s.pages, s.limits, from, from+1<<s.shift, 2*weight)
+		if err := s.redeal(i, w, finer); err != nil {
+			return err
+		}
+		return finer.drain(w, emit)
+	}
+	w.entries = slices.Grow(w.entries[:0], int(bytes))
+	if err := s.unload(i, w, func() error { return nil }); err != nil {
+		return err
+	}
+	return w.order(from, s.shift, emit)
+}
+
 // unload appends a bucket to the workspace's entries, and calls then after each page.
-func (s *Sorter) unload(b bucket, w *workspace, then func() error) (err error) {
+func (s *Sorter) unload(i int, w *workspace, then func() error) (err error) {
+	b := s.buckets[i]
+	s.buckets[i] = bucket{}
 	for _, full := range b.full {
-		if w.entries, err = s.pages.load(slices.Grow(w.entries, s.pages.pageBytes), full); err != nil {
+		if w.entries, err = s.pages.load(slices.Grow(w.entries, s.pages.pageBytes), full, s.spillOf(i)); err != nil {
 			return err
 		}
 		if err := then(); err != nil {
@@ -140,9 +156,9 @@ func (s *Sorter) unload(b bucket, w *workspace, then func() error) (err error) {
 	return then()
 }
 
-func (s *Sorter) redeal(b bucket, w *workspace, finer *Sorter) error {
+func (s *Sorter) redeal(i int, w *workspace, finer *Sorter) error {
 	w.entries = w.entries[:0]
-	return s.unload(b, w, func() error {
+	return s.unload(i, w, func() error {
 		rest := w.entries
 		for len(rest) >= HeaderBytes {
 			place, _, size := ParseHeader(rest)

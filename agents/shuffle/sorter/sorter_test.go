@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,6 +16,10 @@ import (
 
 	"github.com/rankyard/rankyard/internal/testkit"
 )
+
+func entryOf(place uint64, lane int, record []byte) []byte {
+	return AppendEntry(make([]byte, 0, HeaderBytes+len(record)), place, lane, record)
+}
 
 func TestRecordsComeOutInOrderUnderAnyLimits(t *testing.T) {
 	dir := t.TempDir()
@@ -34,7 +37,7 @@ func TestRecordsComeOutInOrderUnderAnyLimits(t *testing.T) {
 			}
 			if _, taken := given[place]; !taken {
 				given[place] = bytes.Repeat([]byte{byte(place)}, size)
-				require.NoError(t, s.Add(place, AppendEntry(nil, place, 3, given[place])))
+				require.NoError(t, s.Add(place, entryOf(place, 3, given[place])))
 			}
 		}
 		var order []uint64
@@ -51,33 +54,14 @@ func TestRecordsComeOutInOrderUnderAnyLimits(t *testing.T) {
 
 func TestDamageIsNoticed(t *testing.T) {
 	for name, damage := range map[string]func(*Sorter){
-		"a record twice":    func(s *Sorter) { _ = s.Add(5, AppendEntry(nil, 5, 0, nil)) },
-		"a byte of a spill": func(s *Sorter) { _, _ = s.pages.file.WriteAt([]byte{1}, 40) },
+		"a record twice":    func(s *Sorter) { _ = s.Add(5, entryOf(5, 0, nil)) },
+		"a byte of a spill": func(s *Sorter) { _, _ = s.spills[0].file.WriteAt([]byte{1}, 40) },
 	} {
 		pages := NewPages(64, 0, t.TempDir())
 		s := New(pages, Limits{1, 1 << 20}, 0, 100, 0)
-		require.NoError(t, s.Add(5, AppendEntry(nil, 5, 0, make([]byte, 200))))
+		require.NoError(t, s.Add(5, entryOf(5, 0, make([]byte, 200))))
 		damage(s)
 		assert.ErrorIs(t, s.Drain(func(uint64, []byte) error { return nil }), ErrCorrupt, name)
 		pages.Close()
 	}
-}
-
-func BenchmarkSorter(b *testing.B) {
-	const count = 2_500_000
-	places, entry := rand.New(rand.NewPCG(1, 2)).Perm(count), make([]byte, HeaderBytes+100)
-	var adding time.Duration
-	for b.Loop() {
-		pages, start := NewPages(64<<10, 1<<40, ""), time.Now()
-		s := New(pages, Limits{2048, 32 << 20}, 0, count, count*int64(len(entry)))
-		for _, place := range places {
-			AppendEntry(entry[:0], uint64(place), 0, nil)
-			entry[8] = 100
-			_ = s.Add(uint64(place), entry)
-		}
-		adding += time.Since(start)
-		require.NoError(b, s.Drain(func(uint64, []byte) error { return nil }))
-		pages.Close()
-	}
-	b.ReportMetric(float64(adding.Nanoseconds())/float64(b.N), "adding-ns/op")
 }

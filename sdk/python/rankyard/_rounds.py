@@ -68,6 +68,7 @@ def hurry(line: str, number: int) -> None:
 def request_share(connection: _wire.Connection, request: bytes, given: Input | None = None) -> Share:
     """Closes the connection, which before the end is how a round is given up."""
     with contextlib.closing(connection):
+        connection.lingers = False
         kind, body = connection.request(request, given)
         if kind == _wire.FAILURE:
             raise _wire.failure(body)

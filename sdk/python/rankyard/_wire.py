@@ -88,6 +88,7 @@ class Connection:
         self._poll = poller.poll
         self._buffer = memoryview(bytearray(_READ_BYTES))
         self._start = self._end = 0
+        self.lingers = True  # which only wastes a core where the runner has long work to do
         try:
             self.socket.connect(address.replace("@", "\0", 1))
             body, window = self.request_memory(json_frame(HELLO, version=VERSION, key=key))
@@ -129,7 +130,7 @@ class Connection:
     def read(self, deadline: float | None = None) -> tuple[int, memoryview]:
         """Waits for the next frame, and returns its kind and its body, which is good until more is received."""
         while not (found := self.next_frame()):
-            if not linger(self._poll) and deadline is not None:
+            if not (self.lingers and linger(self._poll)) and deadline is not None:
                 _await(self._poll, deadline)
             self.receive()
         return found
