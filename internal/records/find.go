@@ -3,6 +3,7 @@ package records
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,15 +15,16 @@ import (
 // filesAtOnce hides the round trips to S3.
 const filesAtOnce = 16
 
-// Find returns this node's matches, by pattern and then by name. A file that several patterns
-// match is listed for each, under one name. A pattern without a match is no error here.
+// Find returns this node's matches, by pattern and then by name. A file that several patterns or
+// links lead to is listed for each, under one name. A pattern without a match and a link to nothing
+// are no errors here, as another node may have the files.
 func (n Node) Find(ctx context.Context, patterns []string, o Options) ([]File, error) {
 	if err := o.Check(); err != nil {
 		return nil, err
 	}
-	var files []File
-	var originals []int // by file: its first mention
-	seen := map[storage.Location]int{}
+	var files, missing []File
+	var places []string           // by file
+	originals := map[string]int{} // by place: the mention whose name it goes by
 	search := &search{node: n, listings: map[storage.Location][]storage.Entry{}}
 	for i, pattern := range patterns {
 		matches, err := search.matches(ctx, pattern)
@@ -30,14 +32,19 @@ func (n Node) Find(ctx context.Context, patterns []string, o Options) ([]File, e
 			return nil, err
 		}
 		for _, match := range matches {
-			at, err := n.locate(match.Name)
+			if match.Pattern = i; match.Dangling || match.Hint != "" {
+				missing = append(missing, match)
+				continue
+			}
+			place, err := n.identify(match.Name)
 			if err != nil {
 				return nil, err
 			}
-			if _, ok := seen[at]; !ok {
-				seen[at] = len(files)
+			// Of a link and its target, only one may have a name that tells the format.
+			if first, ok := originals[place]; !ok || formatOf(files[first].Name) == "" && formatOf(match.Name) != "" {
+				originals[place] = len(files)
 			}
-			files, originals = append(files, File{Name: match.Name, Pattern: i, Bytes: match.Size}), append(originals, seen[at])
+			files, places = append(files, match), append(places, place)
 		}
 	}
 
@@ -46,7 +53,7 @@ func (n Node) Find(ctx context.Context, patterns []string, o Options) ([]File, e
 	var group errgroup.Group
 	group.SetLimit(filesAtOnce)
 	for i := range files {
-		if originals[i] == i {
+		if originals[places[i]] == i {
 			group.Go(func() error {
 				failures[i] = n.inspect(ctx, &files[i], o)
 				return failures[i]
@@ -56,12 +63,26 @@ func (n Node) Find(ctx context.Context, patterns []string, o Options) ([]File, e
 	if group.Wait() != nil {
 		return nil, failures[slices.IndexFunc(failures, func(err error) bool { return err != nil })]
 	}
-	for i, original := range originals {
-		pattern := files[i].Pattern
-		files[i] = files[original]
-		files[i].Pattern = pattern
+	for i, match := range files {
+		files[i] = files[originals[places[i]]]
+		if files[i].Pattern = match.Pattern; files[i].Name != match.Name {
+			files[i].Alias = match.Name
+		}
 	}
-	return files, nil
+	return append(files, missing...), nil
+}
+
+// identify returns what is the same for all of a file's names.
+func (n Node) identify(name string) (string, error) {
+	at, err := n.locate(name)
+	if err != nil || at.IsS3() {
+		return at.String(), err
+	}
+	path, err := at.Path(n.Environment)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
 }
 
 // locate turns a file's name into its place on this node.

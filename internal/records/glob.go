@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,25 +20,39 @@ import (
 // marker matches what Spark, Hadoop, Dask and file managers leave beside data.
 var marker = regexp.MustCompile(`^(_SUCCESS.*|_DONE|_(common_)?metadata|_temporary|_(started|committed)_.*|_delta_log|_spark_metadata|__MACOSX|Thumbs\.db|desktop\.ini|.*_\$folder\$)$`)
 
+// companion matches what describes the data beside it. Names that data may have too, such as
+// authors.txt and metadata.csv, are not among them.
+var companion = regexp.MustCompile(`^(` +
+	`((?i:read_?me|licen[cs]e)|(README|LICEN[CS]E)[-_][A-Za-z][\w-]*|COPYING|NOTICE|AUTHORS|CHANGELOG|CHANGES|CONTRIBUTING|CITATION|MANIFEST)(?i:\.(md|txt|rst|html|pdf|cff|bib))?|` +
+	`(?i:(meta|metadata|manifest|schema|state|croissant|datapackage|dataset[-_](infos?|dict|metadata))\.(json|ya?ml|xml)|` +
+	`((md5|sha\d+)sums?|checksums?)(\.txt)?|.*\.(md5|sha\d+|crc)))$`)
+
+// dangling is the size of a link to nothing.
+const dangling = -1
+
 // search matches patterns, and lists each folder only once.
 type search struct {
 	node     Node
 	listings map[storage.Location][]storage.Entry
 	sizes    map[string]int64 // the current pattern's matches, by name
+	hint     string           // what to say if it has none
 }
 
-func (s *search) matches(ctx context.Context, pattern string) ([]storage.File, error) {
+func (s *search) matches(ctx context.Context, pattern string) ([]File, error) {
 	whole, err := storage.Parse(pattern)
 	if err != nil {
 		return nil, err
 	}
-	s.sizes = map[string]int64{}
+	s.sizes, s.hint = map[string]int64{}, ""
 	if err := s.add(ctx, whole); err != nil {
 		return nil, err
 	}
-	var files []storage.File
+	if len(s.sizes) == 0 && s.hint != "" {
+		return []File{{Hint: s.hint}}, nil
+	}
+	var files []File
 	for _, name := range slices.Sorted(maps.Keys(s.sizes)) {
-		files = append(files, storage.File{Name: name, Size: s.sizes[name]})
+		files = append(files, File{Name: name, Bytes: s.sizes[name], Dangling: s.sizes[name] == dangling})
 	}
 	return files, nil
 }
@@ -68,6 +84,9 @@ func (s *search) walk(ctx context.Context, at storage.Location, parts []string) 
 	if err != nil {
 		return err
 	}
+	if len(entries) == 0 {
+		s.addDangling(at)
+	}
 	part, rest := parts[0], parts[1:]
 	if part == "**" {
 		return s.walkAllLevels(ctx, at, entries, parts)
@@ -80,7 +99,7 @@ func (s *search) walk(ctx context.Context, at storage.Location, parts []string) 
 		switch below := at.Join(entry.Name); {
 		case entry.IsFolder:
 			err = s.walk(ctx, below, rest)
-		case len(rest) == 0:
+		case len(rest) == 0, entry.Size == dangling: // which may stand for a folder
 			s.sizes[nameOf(below)] = entry.Size
 		}
 		if err != nil {
@@ -126,14 +145,63 @@ func (s *search) addLiteral(ctx context.Context, at storage.Location) error {
 		return nil
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return err
+	case err != nil:
+		s.addDangling(at)
 	}
-	return s.addFolder(ctx, at)
+	if err := s.addFolder(ctx, at); err != nil || s.hint != "" {
+		return err
+	}
+	switch entries := s.listings[at]; {
+	case slices.ContainsFunc(entries, func(e storage.Entry) bool { return e.IsFolder && matchesPart("*", e.Name) }):
+		s.hint = fmt.Sprintf("%s has only subfolders; to read the files in them, give %q", nameOf(at), nameOf(at.Join("**")))
+	case slices.ContainsFunc(entries, func(e storage.Entry) bool { return companion.MatchString(e.Name) }):
+		s.hint = fmt.Sprintf("the files in %s are named like notes or metadata; to read one, give its name", nameOf(at))
+	}
+	return nil
+}
+
+// addDangling adds the link, if it is one, for which nothing is found at a location.
+func (s *search) addDangling(at storage.Location) {
+	for parent, last := at.Split(); last != ""; parent, last = at.Split() {
+		path := s.pathOf(at)
+		if _, err := os.Lstat(path); err == nil {
+			if _, err := os.Stat(path); err != nil {
+				s.sizes[nameOf(at)] = dangling
+			}
+			return
+		}
+		at = parent
+	}
+}
+
+// pathOf returns nothing for what is not on a disk.
+func (s *search) pathOf(at storage.Location) string {
+	place, err := s.node.resolve(at)
+	if err != nil || place.IsS3() {
+		return ""
+	}
+	path, _ := place.Path(s.node.Environment) // a look at the place has reported that
+	return path
+}
+
+// danglingIn returns a folder's links to nothing, which its entries leave out.
+func danglingIn(folder string) (links []storage.Entry) {
+	listed, _ := os.ReadDir(folder) // listing its entries has reported that
+	for _, entry := range listed {
+		if entry.Type() != fs.ModeSymlink {
+			continue
+		}
+		if _, err := os.Stat(filepath.Join(folder, entry.Name())); err != nil {
+			links = append(links, storage.Entry{Name: entry.Name(), Size: dangling, IsLink: true})
+		}
+	}
+	return links
 }
 
 func (s *search) addFolder(ctx context.Context, at storage.Location) error {
 	entries, err := s.list(ctx, at)
 	for _, entry := range entries {
-		if !entry.IsFolder && matchesPart("*", entry.Name) {
+		if !entry.IsFolder && matchesPart("*", entry.Name) && !companion.MatchString(entry.Name) {
 			s.sizes[nameOf(at.Join(entry.Name))] = entry.Size
 		}
 	}
@@ -153,6 +221,7 @@ func (s *search) list(ctx context.Context, at storage.Location) ([]storage.Entry
 	}
 	entries, err := place.Entries(ctx, s.node.Environment)
 	if err == nil {
+		entries = append(entries, danglingIn(s.pathOf(at))...)
 		s.listings[at] = entries
 	}
 	return entries, err

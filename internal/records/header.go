@@ -8,7 +8,7 @@ import (
 )
 
 // delimiters are those that a header can show, the likeliest first.
-const delimiters = ",;\t"
+const delimiters = ",;\t|"
 
 // headerLimit keeps a quote that never closes from drawing a whole file into memory.
 const headerLimit = 16 << 20
@@ -34,6 +34,7 @@ func (f *File) readHeader(lines *lineReader) error {
 		line, _ := cutLine(block)
 		continues := len(header) > 0
 		if !continues {
+			line = withoutMarks(line)
 			if named := excelSeparator.FindSubmatch(line); named != nil {
 				f.Delimiter = named[1][0]
 				continue
@@ -52,8 +53,23 @@ func (f *File) readHeader(lines *lineReader) error {
 			f.Delimiter = sniffDelimiter(header, f.Format)
 		}
 		f.Header, f.PreambleBytes = header, lines.offset
-		return nil
+		return f.checkHeaderQuotes(firstLine)
 	}
+}
+
+// checkHeaderQuotes keeps an unclosed quote from drawing rows into the header.
+func (f *File) checkHeaderQuotes(firstLine int64) error {
+	var quotes quoting
+	var openedOn int64
+	for i, line := range bytes.Split(f.Header, []byte("\n")) {
+		if quotes = followQuotes(line, f.Delimiter, quotes.endsQuoted); quotes.opened {
+			openedOn = firstLine + int64(i)
+		}
+		if quotes.stray {
+			return f.strayQuote(openedOn, firstLine+int64(i))
+		}
+	}
+	return nil
 }
 
 func (f *File) delimiterCandidates() string {
@@ -71,7 +87,7 @@ func scanRow(row []byte, delimiters string, quoted bool, visit func(at int, quot
 			switch {
 			case quoted && at+1 < len(row) && row[at+1] == '"':
 				at++
-			case quoted || at == 0 || strings.IndexByte(delimiters, row[at-1]) >= 0:
+			case quoted || slices.ContainsFunc([]byte(delimiters), func(d byte) bool { return startsField(row[:at], d) }):
 				quoted = !quoted
 				continue
 			}
@@ -143,7 +159,7 @@ func (f *File) refuseTitle(lines *lineReader) error {
 			return f.flaw("line %d has one name and line %d has %d fields; remove what stands above the header, or give the format %q if the former is the header",
 				f.PreambleLines, f.PreambleLines+int64(i)+1, len(names), f.Format)
 		}
-		quoted, _ = followQuotes(line, f.Delimiter, quoted)
+		quoted = followQuotes(line, f.Delimiter, quoted).endsQuoted
 	}
 	return nil
 }

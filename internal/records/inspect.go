@@ -33,6 +33,12 @@ func extensions(name string) (inner, compression string) {
 	return path.Ext(name), compression
 }
 
+// formatOf returns the format that a name tells, if any.
+func formatOf(name string) string {
+	extension, _ := extensions(name)
+	return formatByExtension[extension]
+}
+
 // inspect fills in what a look at a few of a file's bytes can tell.
 func (n Node) inspect(ctx context.Context, f *File, o Options) error {
 	extension, namedCompression := extensions(f.Name)

@@ -127,6 +127,18 @@ func cutLine(block []byte) (line, rest []byte) {
 	return block[:end:end], rest
 }
 
+func isMarked(line []byte) bool {
+	return len(line) >= len(utf8Mark) && string(line[:len(utf8Mark)]) == utf8Mark
+}
+
+// withoutMarks drops the byte-order marks that start a line where files were joined.
+func withoutMarks(line []byte) []byte {
+	for isMarked(line) {
+		line = line[len(utf8Mark):]
+	}
+	return line
+}
+
 // isBlank reports whether a line is only white space. A table's delimiter is none: it makes fields.
 func isBlank(line []byte, delimiter byte) bool {
 	for _, b := range line {

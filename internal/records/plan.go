@@ -76,11 +76,20 @@ func merge(patterns []string, found [][]File) (files []File, holders [][]int, er
 	if len(patterns) == 0 {
 		return nil, nil, errors.New("no files were named")
 	}
-	matched := map[int]bool{}
+	if err := checkLinks(found); err != nil {
+		return nil, nil, err
+	}
+	matched, hints := map[int]bool{}, map[int]string{}
 	places, nodes := map[string]int{}, map[string][]int{}
 	for node, ofNode := range found {
 		for _, file := range ofNode {
-			matched[file.Pattern] = true
+			if file.Hint != "" {
+				hints[file.Pattern] = ": " + file.Hint
+			}
+			if file.Hint != "" || file.Dangling {
+				continue
+			}
+			matched[file.Pattern], file.Alias = true, ""
 			if _, ok := places[file.Name]; !ok {
 				places[file.Name], files = len(files), append(files, file)
 			}
@@ -98,7 +107,7 @@ func merge(patterns []string, found [][]File) (files []File, holders [][]int, er
 	}
 	for i, pattern := range patterns {
 		if !matched[i] {
-			return nil, nil, fmt.Errorf("%s matches no file on any node", pattern)
+			return nil, nil, fmt.Errorf("%s matches no file on any node%s", pattern, hints[i])
 		}
 	}
 	slices.SortFunc(files, func(a, b File) int { return cmp.Or(a.Pattern-b.Pattern, strings.Compare(a.Name, b.Name)) })
@@ -106,6 +115,35 @@ func merge(patterns []string, found [][]File) (files []File, holders [][]int, er
 		holders = append(holders, nodes[file.Name])
 	}
 	return files, holders, nil
+}
+
+// checkLinks refuses a link that leads to a file or a folder on no node.
+func checkLinks(found [][]File) error {
+	var links []string
+	for _, ofNode := range found {
+		for _, file := range ofNode {
+			if file.Dangling {
+				links = append(links, file.Name)
+			}
+		}
+	}
+	if len(links) == 0 {
+		return nil
+	}
+	exists := map[string]bool{}
+	for _, ofNode := range found {
+		for _, file := range ofNode {
+			for name := cmp.Or(file.Alias, file.Name); !file.Dangling && !exists[name]; name = name[:max(0, strings.LastIndexByte(name, '/'))] {
+				exists[name] = true
+			}
+		}
+	}
+	for _, link := range links {
+		if !exists[link] {
+			return fmt.Errorf("%s is a symbolic link that leads to no file on any node; restore its target, or remove it", link)
+		}
+	}
+	return nil
 }
 
 func checkAlike(a, b *File) error {

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 var tree = files{
 	"d/b.txt": "b", "d/a.txt": "a", "d/[a].txt": "[a]", "d/.hidden": "h", "d/_SUCCESS": "s",
 	"d/sub/c é.txt": "c", "d/.git/e.txt": "e", "d2/f": "f",
+	"d2/README.md": "r", "d2/LICENSE": "l", "d2/dataset_info.json": "{}", "d3/sub/g": "g", "d4/README": "r",
 }
 
 func testPatterns(t *testing.T, node Node, prefix string) {
@@ -26,7 +28,9 @@ func testPatterns(t *testing.T, node Node, prefix string) {
 		"d/[a].txt":           "[a]",
 		"d/**/*.txt":          "[a] a b c",
 		"d/**":                "[a] a b c",
-		"*/s*/*":              "c",
+		"*/s*/*":              "c g",
+		"d2/**":               "f",
+		"d2/README.md d2/L*":  "r l",
 		"d/.h*":               "h",
 		"d/_SUCCESS":          "s",
 		"d/b.txt d/?.txt d2":  "b a f",
@@ -44,6 +48,54 @@ func testPatterns(t *testing.T, node Node, prefix string) {
 		_, err := load(node, Options{}, splitBytes, prefix+"d", prefix+pattern)
 		assert.EqualError(t, err, prefix+pattern+" matches no file on any node")
 	}
+	_, err := load(node, Options{}, splitBytes, prefix+"d3")
+	assert.Regexp(t, `d3 matches no file on any node: .*d3 has only subfolders; .* ".*d3/\*\*"$`, err)
+	_, err = load(node, Options{}, splitBytes, prefix+"d4")
+	assert.ErrorContains(t, err, "d4 are named like notes or metadata")
+}
+
+func TestCompanions(t *testing.T) {
+	for _, name := range strings.Fields("README readme.txt README_zh.md LICENSE-MIT Licence.md CITATION.cff metadata.json SHA256SUMS a.jsonl.md5") {
+		assert.True(t, companion.MatchString(name), name)
+	}
+	for _, name := range strings.Fields("authors.txt license.csv LICENSE_plates.csv README-00001 readmes.txt metadata.csv metadata.jsonl state.jsonl train.json") {
+		assert.False(t, companion.MatchString(name), name)
+	}
+}
+
+func withLinks(t *testing.T, node Node, links files) Node {
+	for name, target := range links {
+		require.NoError(t, os.Symlink(target, filepath.Join(node.Workdir, name)))
+	}
+	return node
+}
+
+func TestLinks(t *testing.T) {
+	node := withLinks(t, nodeWith(t, files{"d/z.csv": "h\n1", "e/a.txt": "a"}), files{
+		"d/latest": "z.csv", "d/.lock": "none", "d/README": "none", "same": "d", "e/b.log": "none", "e/loop": "loop", "gone": "none",
+	})
+	for patterns, want := range map[string]string{"d": "1", "d same": "1", "e/*.txt": "a", "**/a.txt": "a"} {
+		records, err := load(node, Options{}, splitBytes, strings.Fields(patterns)...)
+		require.NoError(t, err)
+		assert.Equal(t, []string{want}, records, patterns)
+	}
+	for pattern, link := range map[string]string{
+		"e": "e/b.log", "e/*": "e/b.log", "e/b.log": "e/b.log", "**/*.log": "e/b.log", "?/b.log": "e/b.log", "e/l*": "e/loop",
+		"*/a.txt": "gone", "gone/*": "gone", "gone/a": "gone",
+	} {
+		_, err := load(node, Options{}, splitBytes, pattern)
+		assert.ErrorContains(t, err, link+" is a symbolic link that leads to no file", pattern)
+	}
+
+	var found [][]File
+	for _, content := range []files{{"a": "a", ".disk/b": "b"}, nil} {
+		own, err := withLinks(t, nodeWith(t, content), files{"file": "a", "folder": ".disk"}).Find(t.Context(), []string{"*"}, Options{})
+		require.NoError(t, err)
+		found = append(found, own)
+	}
+	_, holders, err := NewPlan([]string{"*"}, Options{}, found)
+	require.NoError(t, err, "a link's target need be on only one node")
+	assert.Equal(t, [][]int{{0}, {0}}, holders)
 }
 
 func TestPatternsOnDisk(t *testing.T) {

@@ -29,7 +29,7 @@ func (n Node) Read(ctx context.Context, plan *Plan, split int, emit func(batch [
 	case formatBinary:
 		err = readBinary(s.bytes(), plan.Options.RecordBytes, out)
 	case formatCSV:
-		err = s.withLines(false, func(lines *lineReader) error { return readTable(lines, s.limit, s.Quoted, out) })
+		err = s.withLines(false, func(lines *lineReader) error { return readTable(lines, s.limit, plan.Header, s.Quoted, out) })
 	default:
 		err = s.withLines(false, func(lines *lineReader) error { return readText(lines, s.limit, out) })
 	}

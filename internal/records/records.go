@@ -69,6 +69,11 @@ type File struct {
 	Compression string `json:"compression,omitempty"`
 	Empty       bool   `json:"empty,omitempty"` // it holds nothing, so it goes with any format
 
+	// These are not in a Plan, which has only files that can be read, each under one name.
+	Alias    string `json:"alias,omitempty"`    // the name that was matched, if the file goes by another
+	Dangling bool   `json:"dangling,omitempty"` // it is a link to nothing, at least on this node
+	Hint     string `json:"hint,omitempty"`     // it is no file, but says why the pattern matched none
+
 	LoneCR        bool   `json:"lone_cr,omitempty"`        // lines end in a carriage return
 	PreambleBytes int64  `json:"preamble_bytes,omitempty"` // a byte-order mark and a header, unpacked
 	PreambleLines int64  `json:"preamble_lines,omitempty"`

@@ -50,6 +50,17 @@ func TestOddFilesGiveCleanRecords(t *testing.T) {
 		{name: "one-column.csv", content: "t\na;b\n\"c\nd,e\"\n", want: []string{"a;b", "\"c\nd,e\""}},
 		{name: "sep.csv", content: "sep=|\r\na|b\n1|\"x\ny\"\n", want: []string{"1|\"x\ny\""}},
 		{name: "empty-fields.tsv", content: "a\tb\n\t\n \n1\t\"x\ny\"\n", want: []string{"\t", "1\t\"x\ny\""}},
+		{name: "spaced.csv", content: "n, \"t\nu\"\n1, \"x\ny\" , 2\n \"a\nb\" \n", want: []string{"1, \"x\ny\" , 2", " \"a\nb\" "}},
+		{name: "spaces.csv", content: "sep= \na b\n\"x\ny\" 1\n", want: []string{"\"x\ny\" 1"}},
+		{name: "pipes.csv", content: "n|\"t\nu\"\n1|\"x\ny\"|2\n", want: []string{"1|\"x\ny\"|2"}},
+		{name: "pipe-in-name.csv", content: "n,a|b\n1,\"x\ny\"\n", want: []string{"1,\"x\ny\""}},
+		{name: "joined.txt", content: utf8Mark + "one\n" + utf8Mark + "\n" + utf8Mark + utf8Mark + " two \n" + utf8Mark, want: lines},
+		{name: "joined.jsonl", content: "\n" + utf8Mark + "{}\n" + utf8Mark + "[]", want: []string{"{}", "[]"}},
+		{name: "joined.csv", content: "n,t\n1,2\n" + utf8Mark + "\"n\",t\r\n" + utf8Mark + "\"3\n" + utf8Mark + "\",4\n", want: []string{"1,2", "\"3\n" + utf8Mark + "\",4"}},
+		{name: "inner-mark.txt", content: "a" + utf8Mark + "b\n", want: []string{"a" + utf8Mark + "b"}},
+		{name: "no-end.jsonl", content: "{}\n[NaN, -Infinity]\r", want: []string{"{}", "[NaN, -Infinity]"}},
+		{name: "cut-as-text.jsonl", content: "{}\n{", options: Options{Format: "text"}, want: []string{"{}", "{"}},
+		{name: "padded.gz", content: gzipped("one\n") + "\x00" + gzipped("") + gzipped(" two \n") + strings.Repeat("\x00", headBytes), want: lines},
 		{name: "tokens.bin", content: "\x1f\x8b\x08\n\r\n\x00\x00", options: Options{RecordBytes: 4}, want: []string{"\x1f\x8b\x08\n", "\r\n\x00\x00"}},
 		{name: "tokens.bin.zst", content: zstded("\x80\x04\n\x00"), options: Options{RecordBytes: 2}, want: []string{"\x80\x04", "\n\x00"}},
 	} {
@@ -76,6 +87,13 @@ func TestBadFilesAreRefusedByName(t *testing.T) {
 		{name: "open.csv", content: "sep=,\na,b\n\n1,\"x\ny\"\n2,\"z\n3,\"\"\n", want: "the quote that opens on line 6 is never closed"},
 		{name: "open.csv.gz", content: gzipped("a,b\n\"x"), want: "the quote that opens on line 2 is never closed"},
 		{name: "header.csv", content: "\na,\"b\n1,2\n", want: "the quote that opens on line 2 is never closed"},
+		{name: "glued.csv", content: "a,b\n1,\"x\n2,y\n3,\"z\"\n", want: "the quote that opens on line 2 is not closed at a field's end: text follows the next one, on line 4"},
+		{name: "glued-header.csv", content: "\na,\"b\n1,\"x\"\n", want: "the quote that opens on line 2 is not closed at a field's end: text follows the next one, on line 3"},
+		{name: "undoubled.tsv", content: "a\tb\n1\t\"x \"y\" z\"\n", want: "the quote that opens on line 2 is not closed at a field's end"},
+		{name: "cut.jsonl", content: "{}\n{\"a\": [1", want: "the file is truncated: its last line, from byte 3 of"},
+		{name: "cut.jsonl.gz", content: gzipped("{}\n\"ab"), want: "the file is truncated: its last line, from byte 3 of"},
+		{name: "cut-first.jsonl", content: "{\"a\": ", want: "the file is truncated: its last line, from byte 0 of"},
+		{name: "garbage.gz", content: gzipped("a\n") + "\x00\x00this is no member", want: "the gzip archive is corrupt at or before byte"},
 		{name: "title.csv", content: "Report,,\n\na,b,c\n", want: "line 1 has one name and line 3 has 3 fields"},
 		{name: "comment.csv", content: "# Exported\na;b\n", want: "line 1 has one name and line 2 has 2 fields"},
 		{name: "comment.jsonl", content: "// x\n{}", want: `it starts with "// x\n{}", which is not JSON`},
@@ -185,15 +203,28 @@ func TestShards(t *testing.T) {
 		extension, shard string
 	}{
 		{files{"a.csv": "\"x\", y\r\n1,2\r\n", "b.csv.gz": gzipped("x,y\n3,4"), "c": ""}, Options{}, ".csv", "\"x\", y\n1,2\n3,4\n"},
-		{files{"a.csv": "sep=|\nx|y\n1|2\n"}, Options{}, ".csv", "sep=|\nx|y\n1|2\n"},
+		{files{"a.csv": "sep=|\nx|y\n1|2\n"}, Options{}, ".csv", "x|y\n1|2\n"},
+		{files{"a.csv": "sep=:\nx:y\n1:2\n"}, Options{}, ".csv", "sep=:\nx:y\n1:2\n"},
 		{files{"a.TSV": "x\n1\n"}, Options{}, ".tsv", "x\n1\n"},
-		{files{"a.ndjson": "{}"}, Options{}, ".jsonl", "{}\n"},
-		{files{"a.jsonl": "{}", "b.txt": "b"}, Options{}, ".txt", "{}\nb\n"},
+		{files{"a.ndjson": "{}"}, Options{}, "", "{}\n"},
+		{files{"a.jsonl": "{}", "b.txt": "b"}, Options{}, "", "{}\nb\n"},
 		{files{"a": "a"}, Options{}, "", "a\n"},
-		{files{"a.bin": "abcd"}, Options{RecordBytes: 2}, ".bin", "abcd"},
+		{files{"a.bin": "abcd"}, Options{RecordBytes: 2}, "", "abcd"},
 	} {
 		plan, shard := rewritten(t, nodeWith(t, c.input), c.options, ".")
 		assert.Equal(t, c.shard, shard)
 		assert.Equal(t, c.extension, plan.Extension())
+	}
+}
+
+func TestShardSuffix(t *testing.T) {
+	for given, want := range map[string]string{"": "", "csv": ".csv", ".csv": ".csv", "train.jsonl": ".train.jsonl", "-of-8.txt": "-of-8.txt"} {
+		suffix, err := ShardSuffix(given)
+		require.NoError(t, err)
+		assert.Equal(t, want, suffix)
+	}
+	for given, want := range map[string]string{".gz": "uncompressed", "zst": "uncompressed", ".csv.GZ": "uncompressed", ".xz": "uncompressed", "a/b": "slash"} {
+		_, err := ShardSuffix(given)
+		assert.ErrorContains(t, err, want)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,48 +14,62 @@ import (
 	"github.com/rankyard/rankyard/internal/testkit"
 )
 
-// parseWhole is the reference: one byte at a time, in one piece. It also returns the line of an unclosed quote.
-func parseWhole(content string, isTable bool) (records []string, unclosedOn int) {
-	const fieldStart, inField, inQuotes, afterQuote = 0, 1, 2, 3
-	state, line, record := fieldStart, 1, ""
-	for _, b := range []byte(content + "\n") {
-		switch {
-		case b == '\n':
-			line, record = line+1, strings.TrimRight(record, "\r")
-			if state != inQuotes {
-				if strings.Trim(record, " \t\r\v\f") != "" {
-					records = append(records, record)
-				}
-				state, record, unclosedOn = fieldStart, "", 0
-				continue
+// parseWhole is the reference: one byte at a time, in one piece. It also returns a part of the error, if there is one.
+func parseWhole(content string, isTable bool) (records []string, fault string) {
+	const fieldStart, inField, inQuotes, afterQuote, afterPadding = 0, 1, 2, 3, 4
+	state, openedOn := fieldStart, 0
+	var record []byte
+	for i, line := range strings.Split(content, "\n") {
+		for state != inQuotes && strings.HasPrefix(line, utf8Mark) {
+			if line = line[len(utf8Mark):]; isTable && slices.Equal(fieldsOf([]byte(strings.TrimRight(line, "\r")), ','), []string{"a", "b"}) {
+				line = ""
 			}
-		case !isTable:
-		case b == '"' && state == fieldStart:
-			state, unclosedOn = inQuotes, line
-		case b == '"' && state == inQuotes:
-			state = afterQuote
-		case b == '"' && state == afterQuote, state == inQuotes:
-			state = inQuotes
-		case b == ',':
-			state = fieldStart
-		default:
-			state = inField
 		}
-		record += string([]byte{b})
+		line = strings.TrimRight(line, "\r")
+		for _, b := range []byte(line) {
+			switch closed := state == afterQuote || state == afterPadding; {
+			case !isTable, b == ' ' && state == fieldStart:
+			case b == '"' && state == fieldStart:
+				state, openedOn = inQuotes, i+1
+			case b == '"' && state == inQuotes:
+				state = afterQuote
+			case b == '"' && state == afterQuote, state == inQuotes:
+				state = inQuotes
+			case b == ',':
+				state = fieldStart
+			case b == ' ' && closed:
+				state = afterPadding
+			case closed:
+				return nil, fmt.Sprintf("opens on line %d is not closed at a field's end: text follows the next one, on line %d;", openedOn, i+1)
+			default:
+				state = inField
+			}
+		}
+		if record = append(record, line...); state == inQuotes {
+			record = append(record, '\n')
+			continue
+		}
+		if strings.Trim(string(record), " \t\r\v\f") != "" {
+			records = append(records, string(record))
+		}
+		state, record = fieldStart, nil
 	}
-	return records, unclosedOn
+	if state == inQuotes {
+		return nil, fmt.Sprintf("opens on line %d is never closed", openedOn)
+	}
+	return records, ""
 }
 
 func checkAgainstReference(t require.TestingT, node Node, body string, isTable bool, splitBytes int64) {
 	content, o := "a,b\n"+body, Options{Format: formatText}
-	want, unclosedOn := parseWhole(content, isTable)
+	want, fault := parseWhole(content, isTable)
 	if isTable {
-		o.Format, want = formatCSV, want[1:]
+		o.Format, want = formatCSV, want[min(1, len(want)):]
 	}
 	require.NoError(t, os.WriteFile(filepath.Join(node.Workdir, "a"), []byte(content), 0o644))
 	got, err := load(node, o, splitBytes, "a")
-	if unclosedOn > 0 {
-		require.ErrorContains(t, err, fmt.Sprintf("opens on line %d is", unclosedOn))
+	if fault != "" {
+		require.ErrorContains(t, err, fault)
 		return
 	}
 	require.NoError(t, err)
@@ -63,7 +78,7 @@ func checkAgainstReference(t require.TestingT, node Node, body string, isTable b
 
 func TestAnySplitGivesTheSameRecords(t *testing.T) {
 	node := nodeWith(t, nil)
-	pieces := rapid.SampledFrom([]string{"a", "bcd", " ", ",", `"`, `""`, `,"`, "\n", "\n\"", "\r\n", "\r"})
+	pieces := rapid.SampledFrom([]string{"a", "bcd", " ", ",", `"`, `""`, `,"`, `",`, "\"\n", ",\"a\n\nb\",", utf8Mark, "\n", "\n\"", "\r\n", "\r"})
 	testkit.Property(t, 1500, func(t *rapid.T) {
 		body := strings.Join(rapid.SliceOfN(pieces, 0, 60).Draw(t, "body"), "")
 		checkAgainstReference(t, node, body, rapid.Bool().Draw(t, "isTable"), rapid.Int64Range(1, 40).Draw(t, "splitBytes"))

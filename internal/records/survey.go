@@ -23,6 +23,7 @@ const (
 	outcomeRecords = iota
 	outcomeEndsQuoted
 	outcomeOpenedOn // the split's last line on which a quote opened, from 1
+	outcomeStrayOn  // the line with a stray quote, at which counting stopped
 	outcomeSize
 )
 
@@ -47,7 +48,7 @@ func (n Node) Survey(ctx context.Context, plan *Plan, split int) (Tally, error) 
 	case formatBinary:
 		err = surveyBinary(s.file, s.bytes(), plan.Options.RecordBytes, &tally)
 	case formatCSV:
-		err = s.withLines(true, func(lines *lineReader) error { return surveyTable(lines, s.limit, &tally) })
+		err = s.withLines(true, func(lines *lineReader) error { return surveyTable(lines, s.limit, plan.Header, &tally) })
 	default:
 		err = s.withLines(plan.Options.Format != formatText, func(lines *lineReader) error { return surveyText(lines, s.limit, &tally) })
 	}
@@ -78,6 +79,9 @@ func (p *Plan) Resolve(tallies []Tally) error {
 		split.Records, split.Checksum, split.Quoted = outcome[outcomeRecords], uint32(tally[tallyChecksum]), quoted
 		if line := outcome[outcomeOpenedOn]; line > 0 {
 			openedOn = lines + line
+		}
+		if line := outcome[outcomeStrayOn]; line > 0 {
+			return file.strayQuote(openedOn, lines+line)
 		}
 		quoted, lines = outcome[outcomeEndsQuoted] != 0, lines+tally[tallyLines]
 		if quoted && split.Offset+split.Bytes == file.Bytes {

@@ -1,29 +1,70 @@
 package records
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
-// followQuotes returns whether a line ends within quotes, and whether any opened on it.
-func followQuotes(line []byte, delimiter byte, quoted bool) (endsQuoted, opened bool) {
-	for at := 0; ; {
+// quoting is what the quotes on one line do.
+type quoting struct {
+	endsQuoted bool
+	opened     bool // some quote opened on it
+	stray      bool // a closing quote does not end its field, so it may be another field's opening one
+}
+
+// followQuotes stops at a stray quote.
+func followQuotes(line []byte, delimiter byte, quoted bool) quoting {
+	for at, opened := 0, false; ; {
 		i := bytes.IndexByte(line[at:], '"')
 		if i < 0 {
-			return quoted, opened
+			return quoting{endsQuoted: quoted, opened: opened}
 		}
 		i += at
 		switch at = i + 1; {
-		case quoted && at < len(line) && line[at] == '"':
+		case !quoted:
+			if startsField(line[:i], delimiter) {
+				quoted, opened = true, true
+			}
+		case at < len(line) && line[at] == '"':
 			at++
-		case quoted:
+		case endsField(line[at:], delimiter):
 			quoted = false
-		case i == 0 || line[i-1] == delimiter:
-			quoted, opened = true, true
+		default:
+			return quoting{opened: opened, stray: true}
 		}
 	}
 }
 
+// startsField and endsField allow spaces between a quote and the delimiter.
+func startsField(before []byte, delimiter byte) bool {
+	at := len(before) - 1
+	for at >= 0 && before[at] != delimiter && before[at] == ' ' {
+		at--
+	}
+	return at < 0 || before[at] == delimiter
+}
+
+func endsField(after []byte, delimiter byte) bool {
+	at := 0
+	for at < len(after) && after[at] != delimiter && after[at] == ' ' {
+		at++
+	}
+	return at == len(after) || after[at] == delimiter
+}
+
+// afterJoint returns what is left of a row's first line that has a byte-order mark, as where files
+// were joined: nothing, if it is the next file's header.
+func afterJoint(line, header []byte, delimiter byte) []byte {
+	bare := withoutMarks(line)
+	if slices.Equal(fieldsOf(bare, delimiter), fieldsOf(header, delimiter)) {
+		return nil
+	}
+	return bare
+}
+
 // surveyTable counts rows twice over, as only the splits before can tell whether this one's first
-// line starts a row or lies within quotes.
-func surveyTable(lines *lineReader, limit int64, tally *Tally) error {
+// line starts a row or lies within quotes. For the same reason, a stray quote is left to Resolve.
+func surveyTable(lines *lineReader, limit int64, header []byte, tally *Tally) error {
 	delimiter := lines.file.Delimiter
 	outcomes := [2][]int64{tally.outcome(false), tally.outcome(true)}
 	outcomes[1][outcomeEndsQuoted] = 1
@@ -33,24 +74,33 @@ func surveyTable(lines *lineReader, limit int64, tally *Tally) error {
 			return err
 		}
 		for len(block) > 0 {
-			var line []byte
-			line, block = cutLine(block)
+			var whole []byte
+			whole, block = cutLine(block)
 			tally[tallyLines]++
-			hasQuote := bytes.IndexByte(line, '"') >= 0
+			hasQuote := bytes.IndexByte(whole, '"') >= 0
 			for _, outcome := range outcomes {
-				quoted := outcome[outcomeEndsQuoted] != 0
+				if outcome[outcomeStrayOn] > 0 {
+					continue
+				}
+				line, quoted := whole, outcome[outcomeEndsQuoted] != 0
+				if !quoted && isMarked(line) {
+					line = afterJoint(line, header, delimiter)
+				}
 				if !quoted && !isBlank(line, delimiter) {
 					outcome[outcomeRecords]++
 				}
 				if !hasQuote {
 					continue
 				}
-				quoted, opened := followQuotes(line, delimiter, quoted)
-				if outcome[outcomeEndsQuoted] = 0; quoted {
+				quotes := followQuotes(line, delimiter, quoted)
+				if outcome[outcomeEndsQuoted] = 0; quotes.endsQuoted {
 					outcome[outcomeEndsQuoted] = 1
 				}
-				if opened {
+				if quotes.opened {
 					outcome[outcomeOpenedOn] = tally[tallyLines]
+				}
+				if quotes.stray {
+					outcome[outcomeStrayOn] = tally[tallyLines]
 				}
 			}
 		}
@@ -58,7 +108,7 @@ func surveyTable(lines *lineReader, limit int64, tally *Tally) error {
 }
 
 // readTable reads the rows that start before limit, each to its end.
-func readTable(lines *lineReader, limit int64, quoted bool, out *batcher) error {
+func readTable(lines *lineReader, limit int64, header []byte, quoted bool, out *batcher) error {
 	delimiter := lines.file.Delimiter
 	inherited := quoted // the row belongs to an earlier split
 	var joined []byte   // this batch's rows of several lines
@@ -75,7 +125,10 @@ func readTable(lines *lineReader, limit int64, quoted bool, out *batcher) error 
 			var line []byte
 			line, block = cutLine(block)
 			continues := quoted
-			switch quoted, _ = followQuotes(line, delimiter, quoted); {
+			if !continues && isMarked(line) {
+				line = afterJoint(line, header, delimiter)
+			}
+			switch quoted = followQuotes(line, delimiter, quoted).endsQuoted; {
 			case inherited:
 				inherited = quoted
 			case quoted:
@@ -97,6 +150,13 @@ func readTable(lines *lineReader, limit int64, quoted bool, out *batcher) error 
 	}
 }
 
+const quotesAdvice = `if quotes mean nothing in this file, give the format "text"`
+
 func (f *File) unclosedQuote(line int64) error {
-	return f.flaw(`the quote that opens on line %d is never closed; if quotes mean nothing in this file, give the format "text"`, line)
+	return f.flaw("the quote that opens on line %d is never closed; %s", line, quotesAdvice)
+}
+
+func (f *File) strayQuote(openedOn, line int64) error {
+	return f.flaw("the quote that opens on line %d is not closed at a field's end: text follows the next one, on line %d; close it, or double a quote within a field; %s",
+		openedOn, line, quotesAdvice)
 }

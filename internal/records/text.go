@@ -6,10 +6,15 @@ func surveyText(lines *lineReader, limit int64, tally *Tally) error {
 		if len(block) == 0 {
 			return err
 		}
+		if lines.file.Format == formatJSONL && block[len(block)-1] != '\n' { // the last line, which comes alone
+			if err := lines.file.checkLastLine(block, lines.offset); err != nil {
+				return err
+			}
+		}
 		var count int64
 		for len(block) > 0 {
 			var line []byte
-			if line, block = cutLine(block); !isBlank(line, 0) {
+			if line, block = cutLine(block); !isBlank(withoutMarks(line), 0) {
 				count++
 			}
 		}
@@ -25,7 +30,8 @@ func readText(lines *lineReader, limit int64, out *batcher) error {
 		}
 		for len(block) > 0 {
 			var line []byte
-			if line, block = cutLine(block); !isBlank(line, 0) {
+			line, block = cutLine(block)
+			if line = withoutMarks(line); !isBlank(line, 0) {
 				out.add(line)
 			}
 		}

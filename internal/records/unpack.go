@@ -54,7 +54,8 @@ func (u *unpacker) begin() error {
 	if u.stream.source.file.Compression == compressionGzip {
 		decoder, err := gzip.NewReader(u.packed)
 		if err == nil {
-			u.decoder = decoder
+			decoder.Multistream(false)
+			u.decoder = &members{decoder: decoder, packed: u.packed}
 		}
 		return err
 	}
@@ -83,3 +84,43 @@ func (u *unpacker) Close() error {
 	}
 	return u.decoder.Close()
 }
+
+// members reads a gzip archive's members in turn, past the zeros with which tapes and dd pad them.
+type members struct {
+	decoder *gzip.Reader
+	packed  *bufio.Reader
+	between bool
+}
+
+func (m *members) Read(p []byte) (int, error) {
+	for {
+		if m.between {
+			if err := m.next(); err != nil {
+				return 0, err
+			}
+		}
+		n, err := m.decoder.Read(p)
+		if m.between = err == io.EOF; !m.between {
+			return n, err
+		} else if n > 0 {
+			return n, nil
+		}
+	}
+}
+
+func (m *members) next() error {
+	for b := byte(0); b == 0; {
+		var err error
+		if b, err = m.packed.ReadByte(); err != nil {
+			return err
+		}
+	}
+	_ = m.packed.UnreadByte() // one has just been read
+	err := m.decoder.Reset(m.packed)
+	if m.decoder.Multistream(false); err == io.EOF {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+func (m *members) Close() error { return m.decoder.Close() }

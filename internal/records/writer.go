@@ -2,8 +2,13 @@ package records
 
 import (
 	"bufio"
+	"errors"
+	"fmt"
 	"io"
-	"slices"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Writer writes one shard. Close completes it, and leaves the underlying writer open.
@@ -28,17 +33,32 @@ func (p *Plan) NewWriter(w io.Writer) Writer {
 	return flat
 }
 
-// Extension returns what shards' names should end in, which may be nothing.
+// Extension returns what shards' names end in by default. Lines and binary records are read without one.
 func (p *Plan) Extension() string {
-	usual := map[string]string{formatText: ".txt", formatBinary: ".bin"}[p.Format]
-	if usual == "" {
+	if isTable(p.Format) || p.Format == formatParquet {
 		return "." + p.Format
-	}
-	if slices.ContainsFunc(p.Files, func(f File) bool { extension, _ := extensions(f.Name); return extension == usual }) {
-		return usual
 	}
 	return ""
 }
+
+var archiveExtension = regexp.MustCompile(`(?i)\.(gz|gzip|tgz|zst|zstd|bz2|xz|lz4|zip|7z)$`)
+
+// ShardSuffix checks what a user wants shards' names to end in, and gives a bare extension its dot.
+func ShardSuffix(suffix string) (string, error) {
+	if first, _ := utf8.DecodeRuneInString(suffix); unicode.IsLetter(first) || unicode.IsDigit(first) {
+		suffix = "." + suffix
+	}
+	if strings.Contains(suffix, "/") {
+		return "", errors.New("must not hold a slash")
+	}
+	if archive := archiveExtension.FindString(suffix); archive != "" {
+		return "", fmt.Errorf("must not end in %s, as shards are written uncompressed; compress them afterwards", archive)
+	}
+	return suffix, nil
+}
+
+// NamesTable reports whether a file with this name is read as CSV or TSV when no format is given.
+func NamesTable(name string) bool { return isTable(formatOf(name)) }
 
 type flatWriter struct {
 	out       *bufio.Writer
