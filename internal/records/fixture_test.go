@@ -13,6 +13,9 @@ import (
 	"github.com/rankyard/rankyard/internal/testkit"
 )
 
+// Small files then cross these bounds, where large ones would keep the race detector busy.
+func init() { s3RangeBytes, rowGroupBytes = blockBytes*3/2, 2*pageBytes }
+
 type files = map[string]string
 
 func nodeWith(t testing.TB, content files) Node {

@@ -49,7 +49,7 @@ func (r *rowReader) readGroup(file *parquetFile, group format.RowGroup, chunks [
 func (r *rowReader) open(file *parquetFile, group format.RowGroup, chunks []*chunk) (damage error) {
 	defer catch(&damage)
 	// All columns' buffers together are about one range. parquet-go keeps a pool for each size.
-	total := s3RangeBytes
+	total := int(s3RangeBytes)
 	if chunks[0].source.disk != nil {
 		total = blockBytes
 	}

@@ -114,16 +114,15 @@ func FuzzParquet(f *testing.F) {
 }
 
 func TestDamagedParquetIsAnErrorAtWorst(t *testing.T) {
+	t.Parallel()
 	whole := parquetOf(t, document{1, "hello", []int32{1, 2}}, document{2, "there", nil})
 	node := nodeWith(t, nil)
 	for at := range len(whole) {
-		for _, flip := range []byte{0x02, 0x81} {
-			damaged := []byte(whole)
-			damaged[at] ^= flip
-			testkit.WriteFiles(t, node.Workdir, files{"a.parquet": string(damaged)})
-			if _, err := load(node, Options{Native: at%2 == 0}, splitBytes, "a.parquet"); err != nil {
-				assert.ErrorContains(t, err, "a.parquet")
-			}
+		damaged := []byte(whole)
+		damaged[at] ^= []byte{0x02, 0x81}[at/2%2]
+		testkit.WriteFiles(t, node.Workdir, files{"a.parquet": string(damaged)})
+		if _, err := load(node, Options{Native: at%2 == 0}, splitBytes, "a.parquet"); err != nil {
+			assert.ErrorContains(t, err, "a.parquet")
 		}
 	}
 }

@@ -10,11 +10,10 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-const (
-	// rowGroupBytes bounds what a writer holds in memory.
-	rowGroupBytes = 16 << 20
-	pageBytes     = 64 << 10
-)
+// rowGroupBytes bounds what a writer holds in memory. Tests lower it.
+var rowGroupBytes = 16 << 20
+
+const pageBytes = 64 << 10
 
 // parquetWriter has parquet-go write plain values, and puts the true types into the footer.
 type parquetWriter struct {

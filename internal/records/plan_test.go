@@ -124,7 +124,7 @@ func TestS3(t *testing.T) {
 	put(tree)
 	testPatterns(t, node, top)
 
-	long := strings.Repeat(strings.Repeat("x", 998)+"\n", 6000)
+	long := strings.Repeat(strings.Repeat("x", 998)+"\n", int(s3RangeBytes+blockBytes)/900)
 	large := files{"a.txt": long, "a.zst": zstded(long), "a.parquet": parquetOf(t, document{Text: long})}
 	put(large)
 	local := nodeWith(t, large)

@@ -12,12 +12,11 @@ import (
 	"github.com/rankyard/rankyard/internal/storage"
 )
 
-const (
-	// s3RangeBytes makes a request's round trip small beside its transfer.
-	s3RangeBytes = 4 << 20
-	// overhangBytes are read with a split's last bytes, as its last line mostly ends within them.
-	overhangBytes = 16 << 10
-)
+// s3RangeBytes makes a request's round trip small beside its transfer. Tests lower it.
+var s3RangeBytes int64 = 4 << 20
+
+// overhangBytes are read with a split's last bytes, as its last line mostly ends within them.
+const overhangBytes = 16 << 10
 
 // source is an open file. Its reads are whole or fail.
 type source struct {

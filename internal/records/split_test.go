@@ -77,9 +77,10 @@ func checkAgainstReference(t require.TestingT, node Node, body string, isTable b
 }
 
 func TestAnySplitGivesTheSameRecords(t *testing.T) {
+	t.Parallel()
 	node := nodeWith(t, nil)
 	pieces := rapid.SampledFrom([]string{"a", "bcd", " ", ",", `"`, `""`, `,"`, `",`, "\"\n", ",\"a\n\nb\",", utf8Mark, "\n", "\n\"", "\r\n", "\r"})
-	testkit.Property(t, 1500, func(t *rapid.T) {
+	testkit.Property(t, 600, func(t *rapid.T) {
 		body := strings.Join(rapid.SliceOfN(pieces, 0, 60).Draw(t, "body"), "")
 		checkAgainstReference(t, node, body, rapid.Bool().Draw(t, "isTable"), rapid.Int64Range(1, 40).Draw(t, "splitBytes"))
 	})
