@@ -1,5 +1,8 @@
 package records
 
+// startsPlainly tells by one byte that a line is not blank and has no byte-order mark.
+func startsPlainly(line []byte) bool { return len(line) > 0 && line[0] > ' ' && line[0] < utf8Mark[0] }
+
 func surveyText(lines *lineReader, limit int64, tally *Tally) error {
 	for {
 		block, err := lines.next(limit)
@@ -14,7 +17,7 @@ func surveyText(lines *lineReader, limit int64, tally *Tally) error {
 		var count int64
 		for len(block) > 0 {
 			var line []byte
-			if line, block = cutLine(block); !isBlank(withoutMarks(line), 0) {
+			if line, block = cutLine(block); startsPlainly(line) || !isBlank(withoutMarks(line), 0) {
 				count++
 			}
 		}
@@ -30,8 +33,9 @@ func readText(lines *lineReader, limit int64, out *batcher) error {
 		}
 		for len(block) > 0 {
 			var line []byte
-			line, block = cutLine(block)
-			if line = withoutMarks(line); !isBlank(line, 0) {
+			if line, block = cutLine(block); startsPlainly(line) {
+				out.add(line)
+			} else if line = withoutMarks(line); !isBlank(line, 0) {
 				out.add(line)
 			}
 		}
