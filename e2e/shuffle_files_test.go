@@ -116,9 +116,11 @@ func shuffleText(u user) {
 func shuffleCSV(u user) {
 	const header = "id,text\n"
 	u.write(map[string]string{"csv/a.csv": header + orderedLines(0, 50), "csv/b.csv": header + orderedLines(50, 40)})
-	assert.Contains(u.t, u.ok(shuffleArgs("csv/a.csv csv/b.csv --out rows --nnodes 2 --shards 3")...), `Dataset needs format="csv"`)
+	assert.NotContains(u.t, u.ok(shuffleArgs("csv/a.csv csv/b.csv --out rows --nnodes 2 --shards 3")...), "format")
+	require.Equal(u.t, []string{"part-00000.csv", "part-00001.csv", "part-00002.csv"}, u.names("rows"))
+	assert.Regexp(u.t, `^shuffled 90 records .* Dataset needs format="csv"`, u.ok(shuffleArgs("rows --out again --suffix dat")...))
+	assert.Equal(u.t, []string{"part-00000.dat"}, u.names("again"))
 	shards := u.shards("rows")
-	require.Len(u.t, shards, 3)
 	for i, shard := range shards {
 		assert.True(u.t, strings.HasPrefix(shard, header))
 		shards[i] = strings.TrimPrefix(shard, header)
@@ -130,7 +132,7 @@ func shuffleParquet(u user) {
 	python := u.running("python", "-c")
 	python.ok(`import pyarrow as pa, pyarrow.parquet as pq
 pq.write_table(pa.table({"id": range(1000), "words": [[str(i)] for i in range(1000)], "extra": [0] * 1000}), "in.parquet", row_group_size=300)`)
-	u.ok(shuffleArgs("in.parquet --out columns --nnodes 2 --columns id,words --suffix .parquet")...)
+	u.ok(shuffleArgs("in.parquet --out columns --nnodes 2 --columns id,words")...)
 	assert.Equal(u.t, []string{"part-00000.parquet", "part-00001.parquet"}, u.names("columns"))
 	python.ok(`import glob, pyarrow.parquet as pq
 rows = [row for path in sorted(glob.glob("columns/*")) for row in pq.ParquetFile(path).read().to_pylist()]
@@ -153,7 +155,10 @@ func shuffleErrors(u user) {
 		assert.Equal(u.t, before, u.names("bad"))
 	}
 	assert.Equal(u.t, []string{"kept"}, u.shards("bad/full"))
-	for line, cause := range map[string]string{"": "--out", "--out o --shards 0": "--shards", "--out o --memory much": "--memory", "--out o --format xml": "jsonl"} {
+	for line, cause := range map[string]string{
+		"": "--out", "--out o --shards 0": "--shards", "--out o --memory much": "--memory", "--out o --format xml": "jsonl",
+		"--out o --suffix .txt.gz": "--suffix: must not end in .gz, as shards are written uncompressed",
+	} {
 		assert.Contains(u.t, u.fails(shuffleArgs("bad/good.txt "+line)...), cause)
 	}
 }

@@ -3,10 +3,10 @@
 package shuffle
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"os"
-	"strings"
 
 	"github.com/rankyard/rankyard/agents/together"
 	"github.com/rankyard/rankyard/internal/permutation"
@@ -27,8 +27,15 @@ func cut(total uint64, part, parts int) uint64 {
 // rewrite cuts the order into shards, and gives each rank a run of them to write.
 func (c *call) rewrite(request protocol.Rewrite) error {
 	d, err := c.dataset()
-	if err == nil && (request.Shards < 1 || request.Shards > maxShards || strings.Contains(request.Suffix, "/")) {
-		err = fmt.Errorf("there can be 1 to %d shards, and their suffix cannot have a slash", maxShards)
+	suffix, wrongSuffix := records.ShardSuffix(request.Suffix)
+	switch {
+	case err != nil:
+	case request.Shards < 1 || request.Shards > maxShards:
+		err = fmt.Errorf("there can be 1 to %d shards", maxShards)
+	case wrongSuffix != nil:
+		err = fmt.Errorf("the shards' suffix %w", wrongSuffix)
+	default:
+		request.Suffix = cmp.Or(suffix, d.plan.Extension())
 	}
 	if err := c.begin(fmt.Sprintf("writing %d shards to %s with seed %d", request.Shards, request.Out, request.Seed), err); err != nil {
 		return err

@@ -30,7 +30,7 @@ func newShuffleFlags() *shuffleFlags {
 	f.set.StringVar(&f.out, "out", "", "the `folder` to write, on the nodes or in S3")
 	f.set.Uint64Var(&f.options.Seed, "seed", 0, "the same seed and files give the same order")
 	f.set.IntVar(&f.options.Shards, "shards", 0, "how many files to write (default: one for each node)")
-	f.set.StringVar(&f.options.Suffix, "suffix", "", "end each file's name with this, such as .jsonl")
+	f.set.StringVar(&f.options.Suffix, "suffix", "", "end each file's name with this, such as .jsonl (default: .csv, .tsv or .parquet for those formats)")
 	f.set.StringVar(&f.options.Format, "format", "", "text, jsonl, csv, tsv, parquet or binary (default: by name and content)")
 	f.set.Int64Var(&f.options.RecordBytes, "record-bytes", 0, "the size of each record of a binary file")
 	f.set.StringVar(&f.columns, "columns", "", "keep only these Parquet `columns`, separated by commas")
@@ -39,17 +39,18 @@ func newShuffleFlags() *shuffleFlags {
 	return f
 }
 
-func (f *shuffleFlags) parse() error {
+func (f *shuffleFlags) parse() (err error) {
 	o := &f.options
 	switch {
 	case f.out == "":
 		return errors.New("name the folder to write with --out DIR")
 	case f.set.Changed("shards") && (o.Shards < 1 || o.Shards > maxShards):
 		return fmt.Errorf("--shards: must be from 1 to %d, not %d", maxShards, o.Shards)
-	case strings.Contains(o.Suffix, "/"):
-		return errors.New("--suffix: must not hold a slash")
 	case strings.Contains(o.SpillDir, "://"):
 		return errors.New("--spill-dir: must be a folder on the nodes' disks")
+	}
+	if o.Suffix, err = records.ShardSuffix(o.Suffix); err != nil {
+		return fmt.Errorf("--suffix: %w", err)
 	}
 	if f.memory != "" {
 		bytes, err := humanize.ParseBytes(f.memory)

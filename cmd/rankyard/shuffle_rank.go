@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rankyard/rankyard/internal/records"
 	"github.com/rankyard/rankyard/internal/words"
 	"github.com/rankyard/rankyard/sdk/rank"
 )
@@ -53,8 +54,8 @@ func (a *app) shuffleAsRank(ctx context.Context, files []string, flags *shuffleF
 	}
 	summary := fmt.Sprintf("shuffled %s from %s into %s in %s",
 		words.Count(int(done.Records), "record"), words.Count(done.Files, "file"), words.Count(done.Shards, "shard"), flags.out)
-	if len(done.Header) > 0 && flags.options.Suffix == "" {
-		summary += fmt.Sprintf("; they have no extension, so Dataset needs format=%q to read them", tableFormat(flags.options.Format, done.Header))
+	if len(done.Header) > 0 && flags.options.Suffix != "" && !records.NamesTable(flags.options.Suffix) {
+		summary += fmt.Sprintf("; their names do not tell the format, so Dataset needs format=%q to read them", tableFormat(flags.options.Format, done.Header))
 	}
 	fmt.Fprintln(a.Out, summary)
 	return nil

@@ -100,5 +100,5 @@ type Rewrite struct {
 	Seed   uint64 `json:"seed"`
 	Out    string `json:"out"`
 	Shards int    `json:"shards"`
-	Suffix string `json:"suffix"` // of each file's name
+	Suffix string `json:"suffix"` // of each file's name; by default the extension of CSV, TSV or Parquet
 }
