@@ -82,6 +82,8 @@ func (a *agent) connect(ctx context.Context, accepted func()) error {
 				return fmt.Errorf("%w: %s", errRefused, message.Refusal)
 			case message.Stored != nil:
 				stored <- *message.Stored
+			case message.Question != nil:
+				a.running.Go(func() { a.relay(connected, conn, *message.Question) })
 			case message.Desired != nil && message.Desired.Revision > revision:
 				if revision == 0 {
 					accepted()

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"reflect"
+	"sync"
 	"syscall"
 
 	"github.com/rankyard/rankyard/agents/nodedir"
@@ -26,6 +27,11 @@ type runnerConn struct {
 	socket   net.Conn
 	messages chan wire.FromRunner // closed when the connection ends
 	sent     map[int]wish         // the last, by attempt
+
+	// For the server's questions, which any goroutine may send.
+	turns chan struct{}
+	asked sync.Map      // from a question's id to the channel for its answer
+	ended chan struct{} // closed when the connection ends
 }
 
 // wish is the part of an assignment that the runner must hear of whenever it changes.
@@ -81,7 +87,10 @@ func listen(state nodedir.Runner) (file *os.File, err error) {
 }
 
 func dialRunner(ctx context.Context, state nodedir.Runner) (*runnerConn, error) {
-	c := &runnerConn{messages: make(chan wire.FromRunner), sent: map[int]wish{}}
+	c := &runnerConn{
+		messages: make(chan wire.FromRunner), sent: map[int]wish{},
+		turns: make(chan struct{}, questionsAtOnce), ended: make(chan struct{}),
+	}
 	err := state.WithSocket(func(path string) (err error) {
 		c.socket, err = new(net.Dialer).DialContext(ctx, "unix", path)
 		return err
@@ -97,12 +106,19 @@ func dialRunner(ctx context.Context, state nodedir.Runner) (*runnerConn, error) 
 
 func (c *runnerConn) receive(ctx context.Context) {
 	defer close(c.messages)
+	defer close(c.ended)
 	defer c.socket.Close()
 	defer context.AfterFunc(ctx, func() { _ = c.socket.Close() })()
 	for decoder := json.NewDecoder(c.socket); ; {
 		var message wire.FromRunner
 		if decoder.Decode(&message) != nil {
 			return
+		}
+		if message.Answer != nil {
+			if answered, waits := c.asked.LoadAndDelete(message.Answer.ID); waits {
+				answered.(chan wire.Answer) <- *message.Answer
+			}
+			continue
 		}
 		select {
 		case c.messages <- message:

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -33,7 +34,8 @@ type supervisor struct {
 	state   nodedir.Runner
 	log     *slog.Logger
 	changed wake.Signal
-	gone    chan struct{} // closed when run returns
+	gone    chan struct{}              // closed when run returns
+	latest  atomic.Pointer[runnerConn] // for the server's questions
 
 	// Only run's goroutine uses these.
 	runner      *runnerConn // nil while there is none
@@ -132,6 +134,7 @@ func (s *supervisor) attach(ctx context.Context) {
 			wake.Sleep(ctx, time.Second)
 		} else if first, open := <-runner.messages; open {
 			s.runner = runner
+			s.latest.Store(runner)
 			s.hear(ctx, first)
 			return
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/api/openapi"
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/store"
@@ -69,6 +70,9 @@ func (s *server) explain(r *http.Request, err error) *problem {
 	}
 	if refusal, ok := errors.AsType[store.Refusal](err); ok {
 		return problemf(http.StatusConflict, "", "%s", refusal)
+	}
+	if fault, ok := errors.AsType[*wire.Fault](err); ok {
+		return problemf(statusOf(fault), "", "%s", fault)
 	}
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return problemf(http.StatusRequestEntityTooLarge, "", "the body is larger than %s", humanize.IBytes(uint64(tooLarge.Limit)))

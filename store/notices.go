@@ -27,6 +27,11 @@ func TopicNode(name string) Topic { return Topic("node " + name) }
 // TopicLog is a job's log growing, or coming to its end.
 func TopicLog(jobID string) Topic { return Topic("log " + jobID) }
 
+// TopicQuestions is a question waiting to go out on an agent's connection.
+func TopicQuestions(connection string) Topic { return Topic("questions " + connection) }
+
+func topicAnswer(questionID string) Topic { return Topic("answer " + questionID) }
+
 type notices struct {
 	mu          sync.Mutex // guards subscribers
 	subscribers map[Topic]map[wake.Signal]bool

@@ -43,6 +43,9 @@ func (s *Store) SaveReport(ctx context.Context, name string, report wire.Report)
 func (c *change) retirePlacements(ctx context.Context, jobID string) error {
 	nodes, err := queryAll(ctx, c, pgx.RowTo[string],
 		`UPDATE placements SET retired = true WHERE job_id = $1 AND NOT retired RETURNING node`, jobID)
+	if err != nil {
+		return err
+	}
 	c.command(nodes...)
-	return err
+	return c.dropTensors(ctx, jobID)
 }

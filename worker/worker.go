@@ -19,6 +19,9 @@ import (
 // Covers a lost notice, and is how often nodes' silence is measured.
 const pollInterval = 500 * time.Millisecond
 
+// How often to look for what a replica that died has left behind.
+const sweepInterval = time.Minute
+
 // Worker moves jobs along.
 type Worker struct {
 	Store       *store.Store
@@ -47,7 +50,14 @@ func (w Worker) lead(ctx context.Context, leader *store.Leader) error {
 	changed, unsubscribe := w.Store.Subscribe(store.TopicWorker)
 	defer unsubscribe()
 	var watch lifecycle.Watch
+	var swept time.Time
 	for {
+		if time.Since(swept) > sweepInterval {
+			if err := leader.DropExpiredQuestions(ctx); err != nil {
+				return err
+			}
+			swept = time.Now()
+		}
 		// A conflict means that someone else changed the job, and then sent a notice.
 		if err := w.pass(ctx, leader, &watch); err != nil && !errors.Is(err, store.ErrConflict) {
 			return err

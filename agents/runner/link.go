@@ -24,6 +24,7 @@ import (
 // which may be away for any time: it leaves its reports here to be fetched.
 type link struct {
 	messages chan wire.ToRunner
+	answers  chan wire.Answer
 	news     wake.Signal
 
 	mu        sync.Mutex // guards the rest
@@ -38,7 +39,7 @@ type question struct {
 }
 
 func serveAgents(listener *net.UnixListener) *link {
-	l := &link{messages: make(chan wire.ToRunner), news: wake.New(), reports: map[int]job.Report{}}
+	l := &link{messages: make(chan wire.ToRunner), answers: make(chan wire.Answer), news: wake.New(), reports: map[int]job.Report{}}
 	go func() {
 		// One at a time, so that all of a dead agent's messages come before its successor's.
 		for {
@@ -113,6 +114,14 @@ func (l *link) answer(whereabouts wire.Whereabouts) {
 	})
 }
 
+// reply gives up if no agent comes for the answer while the server still waits.
+func (l *link) reply(answer wire.Answer, patience time.Duration) {
+	select {
+	case l.answers <- answer:
+	case <-time.After(patience):
+	}
+}
+
 func (l *link) serve(conn *net.UnixConn) {
 	ctx, hangUp := context.WithCancel(context.Background())
 	var sender sync.WaitGroup
@@ -163,6 +172,10 @@ func (l *link) send(ctx context.Context, conn *net.UnixConn) {
 		case <-ctx.Done():
 			return
 		case <-l.news:
+		case answer := <-l.answers:
+			if encoder.Encode(wire.FromRunner{Protocol: wire.RunnerProtocol, Answer: &answer}) != nil {
+				return
+			}
 		}
 	}
 }

@@ -122,6 +122,9 @@ func (r *runner) obey(message wire.ToRunner) {
 		r.leaving = true
 		r.withAttempt((*attempt).kill)
 	}
+	if message.Question != nil {
+		r.answer(*message.Question)
+	}
 	assignment := message.Assignment
 	if assignment == nil || r.leaving {
 		return

@@ -22,10 +22,11 @@ const batchBytes = 256 << 10
 // entry is a line of the spool, and has one of its fields.
 type entry struct {
 	*job.LogLine
-	Metrics    *job.Metrics    `json:"metrics,omitempty"`
-	Checkpoint *job.Checkpoint `json:"checkpoint,omitempty"`
-	Folder     *job.Folder     `json:"folder,omitempty"`
-	Shuffle    *job.Shuffle    `json:"shuffle,omitempty"`
+	Metrics    *job.Metrics     `json:"metrics,omitempty"`
+	Checkpoint *job.Checkpoint  `json:"checkpoint,omitempty"`
+	Folder     *job.Folder      `json:"folder,omitempty"`
+	Shuffle    *job.Shuffle     `json:"shuffle,omitempty"`
+	Tensor     *job.TensorShard `json:"tensor,omitempty"`
 }
 
 // Writer appends to a spool, from any number of goroutines.
@@ -71,6 +72,12 @@ func (w *Writer) AppendShuffle(record job.Shuffle) error {
 	return err
 }
 
+// AppendTensor writes a record for the registry.
+func (w *Writer) AppendTensor(record job.TensorShard) error {
+	_, err := w.write(1, func(int) entry { return entry{Tensor: &record} })
+	return err
+}
+
 func (w *Writer) write(count int, entryAt func(int) entry) (int, error) {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
@@ -104,6 +111,7 @@ type Batch struct {
 	Checkpoints []job.Checkpoint
 	Folders     []job.Folder
 	Shuffles    []job.Shuffle
+	Tensors     []job.TensorShard
 	Next        int64 // the offset after them
 	AtEnd       bool  // no whole line follows, for now
 }
@@ -138,6 +146,8 @@ func Read(path string, offset int64) (Batch, error) {
 			batch.Folders = append(batch.Folders, *e.Folder)
 		case e.Shuffle != nil:
 			batch.Shuffles = append(batch.Shuffles, *e.Shuffle)
+		case e.Tensor != nil:
+			batch.Tensors = append(batch.Tensors, *e.Tensor)
 		case e.LogLine != nil:
 			batch.Lines = append(batch.Lines, *e.LogLine)
 		}

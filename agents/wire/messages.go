@@ -18,13 +18,15 @@ type FromAgent struct {
 	Hello  *Hello  `json:"hello,omitempty"`
 	Report *Report `json:"report,omitempty"`
 	Logs   *Logs   `json:"logs,omitempty"`
+	Answer *Answer `json:"answer,omitempty"`
 }
 
 // FromServer is a message to an agent. The first is a Desired or a Refusal.
 type FromServer struct {
-	Desired *Desired `json:"desired,omitempty"`
-	Stored  *Stored  `json:"stored,omitempty"`
-	Refusal string   `json:"refusal,omitempty"`
+	Desired  *Desired  `json:"desired,omitempty"`
+	Stored   *Stored   `json:"stored,omitempty"`
+	Question *Question `json:"question,omitempty"`
+	Refusal  string    `json:"refusal,omitempty"`
 }
 
 // Hello introduces a node.
@@ -109,14 +111,15 @@ type Report struct {
 // server stores them only if From is where it has got to, so none is stored twice.
 type Logs struct {
 	Key
-	From        int64            `json:"from"`
-	To          int64            `json:"to"`
-	Lines       []job.LogLine    `json:"lines"`
-	Metrics     []job.Metrics    `json:"metrics,omitempty"`
-	Checkpoints []job.Checkpoint `json:"checkpoints,omitempty"`
-	Folders     []job.Folder     `json:"folders,omitempty"`
-	Shuffles    []job.Shuffle    `json:"shuffles,omitempty"`
-	Last        bool             `json:"last,omitempty"`
+	From        int64             `json:"from"`
+	To          int64             `json:"to"`
+	Lines       []job.LogLine     `json:"lines"`
+	Metrics     []job.Metrics     `json:"metrics,omitempty"`
+	Checkpoints []job.Checkpoint  `json:"checkpoints,omitempty"`
+	Folders     []job.Folder      `json:"folders,omitempty"`
+	Shuffles    []job.Shuffle     `json:"shuffles,omitempty"`
+	Tensors     []job.TensorShard `json:"tensors,omitempty"`
+	Last        bool              `json:"last,omitempty"`
 }
 
 // Stored answers Logs with where the server has got to.

@@ -11,6 +11,7 @@ type ToRunner struct {
 	Assignment  *Assignment  `json:"assignment,omitempty"`
 	Release     bool         `json:"release,omitempty"`     // kill whatever is left, and exit
 	Whereabouts *Whereabouts `json:"whereabouts,omitempty"` // answers Locate
+	Question    *Question    `json:"question,omitempty"`
 }
 
 // FromRunner is sent on every connection and whenever a report changes or a spool grows.
@@ -19,4 +20,5 @@ type FromRunner struct {
 	Reports  map[int]job.Report `json:"reports,omitempty"` // by attempt; those not yet sent on this connection
 	// Locate asks the server where paths are. Each is asked again on a new connection, until it is answered.
 	Locate []string `json:"locate,omitempty"`
+	Answer *Answer  `json:"answer,omitempty"` // in a message of its own, never the first
 }

@@ -1,6 +1,6 @@
 // Package hub is the server's end of the agents' websockets. It pushes each node's
-// desired state and stores what the node reports. It remembers nothing: on any
-// error it hangs up, and the agent starts over.
+// desired state and the questions for it, and stores what the node says. It remembers
+// nothing: on any error it hangs up, and the agent starts over.
 package hub
 
 import (
@@ -140,6 +140,7 @@ func (h *Hub) converse(ctx context.Context, c *connection) error {
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, c.Close)
 	group.Go(func() error { return h.push(ctx, c) })
+	group.Go(func() error { return h.ask(ctx, c) })
 	group.Go(func() error { return h.receive(ctx, c) })
 	return group.Wait()
 }
@@ -162,6 +163,28 @@ func (h *Hub) push(ctx context.Context, c *connection) error {
 	}
 }
 
+// ask needs no poll, since an asker repeats its notice until the question is taken.
+func (h *Hub) ask(ctx context.Context, c *connection) error {
+	asked, unsubscribe := h.store.Subscribe(store.TopicQuestions(c.id))
+	defer unsubscribe()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-asked:
+		}
+		questions, err := h.store.TakeQuestions(ctx, c.id)
+		for _, question := range questions {
+			if err == nil {
+				err = c.Send(wire.FromServer{Question: &question})
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
 // receive stores each message before it reads the next, which bounds the memory that an agent can take.
 func (h *Hub) receive(ctx context.Context, c *connection) error {
 	for {
@@ -170,6 +193,8 @@ func (h *Hub) receive(ctx context.Context, c *connection) error {
 		case err != nil:
 		case message.Report != nil:
 			err = h.store.SaveReport(ctx, c.node, *message.Report)
+		case message.Answer != nil:
+			err = h.store.SaveAnswer(ctx, c.id, *message.Answer)
 		case message.Logs != nil:
 			var stored wire.Stored
 			if stored, err = h.store.AppendLogs(ctx, c.node, *message.Logs); err == nil {
