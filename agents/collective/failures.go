@@ -1,6 +1,7 @@
 package collective
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -147,7 +148,7 @@ func (e *Engine) peerLost(g *Group, member int) *protocol.Error {
 
 func (e *Engine) abandonment(call *Call) *protocol.Error {
 	return protocol.Errorf(protocol.PeerLost, "%s left in the middle of %s: it has ended, or was interrupted",
-		e.name(call.Group, call.Group.rankOf[call.Caller]), call.Operation)
+		e.name(call.Group, call.Group.rankOf[call.Caller]), cmp.Or(call.Label, call.Operation.String()))
 }
 
 // explain words an error of the mesh or of a buffer.

@@ -3,6 +3,7 @@
 package dataplane
 
 import (
+	"context"
 	"encoding/binary"
 	"time"
 
@@ -14,12 +15,13 @@ import (
 type caller struct {
 	conveyor
 	connection *connection
-	group      string // the name of a group of the role's ranks that serves nothing else
+	calls      context.Context // ending it abandons a call of the group
+	group      string          // the name of a group of the role's ranks that serves nothing else
 	timeout    time.Duration
 }
 
 func (c *connection) newCaller(group string, timeout float64) *caller {
-	return &caller{conveyor: conveyor{window: c.window, ctx: c.ctx}, connection: c, group: group, timeout: protocol.Duration(timeout)}
+	return &caller{conveyor: conveyor{window: c.window, ctx: c.ctx}, connection: c, calls: c.ctx, group: group, timeout: protocol.Duration(timeout)}
 }
 
 func (c *caller) Index() int { return c.connection.rank }
@@ -36,7 +38,7 @@ func (c *caller) call(signature collective.Signature, data collective.Bytes) err
 		return err
 	}
 	signature.Bytes, signature.ItemBytes = len(data), max(signature.ItemBytes, 1)
-	_, err = p.engine.Run(c.ctx, &collective.Call{Signature: signature, Group: group, Caller: c.Index(), In: data, Out: data, Timeout: c.timeout})
+	_, err = p.engine.Run(c.calls, &collective.Call{Signature: signature, Group: group, Caller: c.Index(), In: data, Out: data, Timeout: c.timeout})
 	return err
 }
 

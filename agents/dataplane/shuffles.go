@@ -3,6 +3,7 @@
 package dataplane
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -20,12 +21,13 @@ func (c *connection) shuffle(request protocol.ShuffleRequest) {
 		c.answerWithDescriptor(nil, int(share.File.Fd()))
 		return
 	}
-	group := "shuffles on " + request.Line
-	if request.Epoch != nil { // ranks give these up at different times, so one group would lose count
-		group = fmt.Sprint(group, " ", request.Round)
+	caller := c.newCaller("shuffles on "+request.Line, request.Timeout)
+	if request.Epoch != nil {
+		// Ranks give these up at different times. So each has a group of its own, in which
+		// the runner makes all of a rank's calls, also after that has hung up.
+		caller.group, caller.calls = fmt.Sprint(caller.group, " ", request.Round), context.Background()
 	}
 	c.requests.Go(func() {
-		caller := c.newCaller(group, request.Timeout)
 		result, err := c.plane.shuffles.Serve(c.ctx, caller, request)
 		caller.close()
 		if share, is := result.(*shuffle.Share); is {

@@ -33,7 +33,8 @@ type call struct {
 	request protocol.ShuffleRequest
 	name    name
 	crew    crew
-	rank    int // within the crew
+	rank    int  // within the crew
+	joined  bool // its round
 }
 
 func (s *Service) newCall(ctx context.Context, caller together.Caller, request protocol.ShuffleRequest) *call {
@@ -67,6 +68,12 @@ type alone struct{ together.Caller }
 func (alone) Meet(string) error                          { return nil }
 func (alone) Sum([]int64) error                          { return nil }
 func (alone) Share(_ uint8, data []byte) ([]byte, error) { return data, nil }
+
+func (c *call) byItself() *call {
+	request := c.request
+	request.Line = c.ownName().Line
+	return c.service.newCall(c.ctx, alone{c.Caller}, request)
+}
 
 func (c *call) world() int { return len(c.crew.seats) }
 func (c *call) lane() int  { return c.crew.seats[c.rank].lane }

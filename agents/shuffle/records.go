@@ -27,10 +27,7 @@ func checkRecords(given protocol.Records) error {
 func (c *call) shuffleRecords(given protocol.Records) (share *Share, err error) {
 	var stream uint64
 	if given.Scope == "local" {
-		stream = uint64(c.rank + 1)
-		request := c.request
-		request.Line = c.ownName().Line
-		c = c.service.newCall(c.ctx, alone{c.Caller}, request)
+		stream = uint64(c.service.roster.Ranks[c.Index()].Rank + 1)
 	}
 	if err := c.begin(fmt.Sprintf("shuffle(by=%s, seed=%d)", given.By, given.Seed), checkRecords(given)); err != nil {
 		return nil, err

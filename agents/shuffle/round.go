@@ -39,6 +39,7 @@ var errOver = errors.New("the round is over")
 // The first of the node's ranks to come has start called.
 func (c *call) run(start func(*round), work func(*round) error) error {
 	r := c.join(start)
+	c.joined = true
 	gone := protocol.Errorf(protocol.PeerLost, "%s left in the middle of a shuffle: it has ended, or was interrupted", c.describe())
 	defer context.AfterFunc(c.ctx, func() { r.abort(gone) })()
 	err := work(r)

@@ -76,8 +76,21 @@ func (s *Service) Serve(ctx context.Context, caller together.Caller, request pro
 		s.tellAll(c.crew.nodes, notice{name: c.name})
 		s.take(notice{name: c.ownName()})
 		return nil, nil
+	case request.Alone || request.Records != nil && request.Records.Scope == "local":
+		c = c.byItself()
+	}
+	result, err := c.serve()
+	if err != nil && !c.joined {
+		// Other nodes may have seen this rank arrive, and would wait in the round for its records.
+		s.tellAll(c.crew.nodes, notice{c.name, s.forRank(err)})
+	}
+	return result, err
+}
+
+func (c *call) serve() (any, error) {
+	switch request := c.request; {
 	case request.Forget != nil:
-		s.keepDataset(c, nil)
+		c.service.keepDataset(c, nil)
 		return nil, nil
 	case request.Records != nil:
 		return c.shuffleRecords(*request.Records)

@@ -11,25 +11,27 @@ import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from . import _rounds, _rows, _session, _wire
 from ._arguments import PathLike, whole_number
 from ._epochs import Epoch, steps
-from ._errors import Error
+from ._errors import Error, PeerLost, Timeout
 
 T = TypeVar("T")
 
 _STATE_VERSION = 1
+_BATCHING_ARGUMENTS = {"batch_size", "batch_sampler", "collate_fn", "drop_last", "sampler", "shuffle"}
 _NAMED_FILES = 1000  # up to so many, a state has each one's fingerprint, and can name the one that changed
-_numbers = itertools.count(1)
+_numbers = {"global": itertools.count(1), "local": itertools.count(1)}
 
 
 class _Line:
     """A dataset's rounds at the runner. It is apart from the dataset so that it can outlive that, and clean up."""
 
-    def __init__(self) -> None:
-        self.name, self.rounds, self.process = f"dataset {next(_numbers)}", itertools.count(1), os.getpid()
+    def __init__(self, scope: str) -> None:
+        self.name, self.alone = f"{scope} dataset {next(_numbers[scope])}", scope == "local"
+        self.rounds, self.process = itertools.count(1), os.getpid()
         self.current: Epoch | None = None
         self.following: Epoch | None = None
 
@@ -43,7 +45,7 @@ class _Line:
         if os.getpid() == self.process:
             self.give_up()
             with contextlib.suppress(Error):  # without a runner, it is forgotten already
-                _session.ask(_rounds.frame(self.name, 0, forget={}))
+                _session.ask(_rounds.frame(self.name, 0, alone=self.alone, forget={}))
 
 
 class _Decoder:
@@ -58,6 +60,16 @@ class _Decoder:
 
 def _unchanged(value: T) -> T:
     return value
+
+
+def _patterns(paths: Any) -> list[str]:
+    try:
+        patterns = [os.fsdecode(path) for path in ([paths] if isinstance(paths, str | bytes | os.PathLike) else paths)]
+    except TypeError:
+        raise Error(f"paths is a path or a list of them, not {paths!r:.200}") from None
+    if not patterns:
+        raise Error("a dataset needs at least one path")
+    return patterns
 
 
 class Dataset:
@@ -78,6 +90,7 @@ class Dataset:
         shuffle: bool = True,
         with_ids: bool = False,
         drop_last: bool = False,
+        scope: str = "global",
         prefetch: bool = True,
         package_bytes: int | None = None,
         in_flight: int | None = None,
@@ -90,7 +103,13 @@ class Dataset:
         self._seed, self._shuffle = _rounds.seed_bits(seed), bool(shuffle)
         self._with_ids, self._drop_last, self._prefetch = bool(with_ids), drop_last, prefetch
         self._epoch = self._position = self._generation = 0
+        self._has_handed_all = False
+        if scope not in _numbers:
+            raise Error(f"scope is global or local, not {scope!r}")
+        self._line = _Line(scope)
+        self._rank, self._ranks = (0, 1) if self._line.alone else (_session.rank(), _session.world_size())
         self._settings = {
+            "alone": self._line.alone,
             "timeout": _wire.json_seconds(timeout),
             "tuning": _rounds.tuning(
                 spill_dir,
@@ -100,15 +119,15 @@ class Dataset:
                 memory_bytes=memory_bytes,
             ),
         }
-        patterns = [os.fsdecode(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-        if not patterns:
-            raise Error("a dataset needs at least one path")
-        self._line = _Line()
+        patterns = _patterns(paths)
+        names = [columns] if isinstance(columns, str) else None if columns is None else [str(name) for name in columns]
+        if names == []:
+            raise Error("columns is empty; leave it out to get them all")
         survey = {
             "patterns": patterns,
             "format": str(format or ""),
             "record_bytes": 0 if record_bytes is None else whole_number("record_bytes", record_bytes, least=1),
-            "columns": [columns] if isinstance(columns, str) else columns and [str(name) for name in columns],
+            "columns": names,
             "workdir": str(Path.cwd()),
             "variables": dict(os.environ),
         }
@@ -116,7 +135,10 @@ class Dataset:
         request = _rounds.frame(
             self._line.name, next(self._line.rounds), survey=survey | {"label": label}, **self._settings
         )
-        self._surveyed = _session.ask(request)
+        try:
+            self._surveyed = _session.ask(request)
+        except (Timeout, PeerLost) as error:
+            raise type(error)(f"{error}. All ranks make a dataset together, unless it has scope='local'") from None
         self._close = weakref.finalize(self, self._line.close)
         self.records: int = self._surveyed["records"]
         self.files: list[str] = [file["name"] for file in self._surveyed["files"]]
@@ -131,7 +153,7 @@ class Dataset:
 
     @property
     def epoch(self) -> int:
-        """Counts from 0, and goes up when an iteration comes to its end."""
+        """Counts from 0, and goes up when an iteration ends after the last batch."""
         return self._epoch
 
     @property
@@ -141,16 +163,23 @@ class Dataset:
 
     def __len__(self) -> int:
         """Returns the number of batches in a whole epoch, which is the same on all ranks."""
-        full = self.batch_size * _session.world_size()
+        full = self.batch_size * self._ranks
         return self.records // full if self._drop_last else -(-self.records // full)
 
     def __iter__(self) -> Iterator[list[Any]]:
+        self._end_epoch_if_due()
         return self._hand_out(self._batches())
+
+    def __getitem__(self, index: Any) -> NoReturn:
+        raise Error("a dataset has no indexes: iterate over it, or for a DataLoader's workers, over decoded()")
 
     def decoded(self, decode: Callable[[list[Any]], T], **loader_arguments: Any) -> Iterator[T]:
         """Iterates with each batch decoded by a PyTorch DataLoader's workers. What they read ahead is not yet seen."""
         import torch
 
+        if taken := loader_arguments.keys() & _BATCHING_ARGUMENTS:
+            raise Error(f"decoded() takes no {min(taken)}: the dataset makes the batches, and decode gets each whole")
+        self._end_epoch_if_due()
         positions: collections.deque[int] = collections.deque()
 
         def read_ahead() -> Iterator[list[Any]]:
@@ -174,11 +203,25 @@ class Dataset:
 
     def _hand_out(self, batches: Iterator[tuple[int, T]]) -> Iterator[T]:
         self._generation = generation = self._generation + 1
+        least = self.batch_size * self._ranks if self._drop_last else 1
         for self._position, batch in batches:
-            yield batch
+            self._has_handed_all = self.records - self._position < least
+            try:
+                yield batch
+            except GeneratorExit:  # as under zip, which takes the last batch and never asks for more
+                if self._generation == generation:
+                    self._end_epoch_if_due()
+                raise
             if self._generation != generation:
                 raise Error("this iteration cannot go on: since it began, the dataset was loaded or iterated anew")
-        self._epoch, self._position, self._line.current = self._epoch + 1, 0, None
+        self._has_handed_all = True
+        self._end_epoch_if_due()
+
+    def _end_epoch_if_due(self) -> None:
+        """A state that was saved at the last batch is not due, so that what follows its loop still runs."""
+        if self._has_handed_all:
+            self._epoch, self._position, self._line.current, self._has_handed_all = self._epoch + 1, 0, None, False
+            self._generation += 1
 
     def _batches(self) -> Iterator[tuple[int, list[Any]]]:
         """Yields the rest of the epoch's batches, each with the position after it."""
@@ -186,7 +229,7 @@ class Dataset:
             raise Error("only the rank's own process can iterate over a dataset; for DataLoader workers, see decoded()")
         if not self._close.alive:
             raise Error("the dataset has been closed")
-        ranks, rank, position = _session.world_size(), _session.rank(), self._position
+        ranks, rank, position = self._ranks, self._rank, self._position
         if self._drop_last and not len(self):
             raise Error(f"drop_last leaves nothing of {self.records} records, for {ranks} batches of {self.batch_size}")
         for taken in steps(self.records - position, self.batch_size, ranks, self._drop_last):
@@ -247,6 +290,7 @@ class Dataset:
             raise Error(f"position {position} is not within the dataset's {self.records} records")
         self._line.give_up()
         self._epoch, self._position, self._generation = epoch, position, self._generation + 1
+        self._has_handed_all = False
 
     def _change(self, before: list[str]) -> str:
         now = self._fingerprints()

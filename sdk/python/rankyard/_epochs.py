@@ -31,14 +31,15 @@ class Epoch:
         self._share: Handle[_rounds.Share] = Handle(lambda: _rounds.hurry(line, round_number))
         self._connection = _session.connect()
         request["epoch"] |= {"number": number, "skip": position}
-        frame = _rounds.frame(line, round_number, background=True, **request)
-        threading.Thread(target=self._fetch, args=(frame,), name="rankyard dataset", daemon=True).start()
+        # Sent from here, so that the other ranks hear of it even if it is given up at once.
+        self._connection.send(_rounds.frame(line, round_number, background=True, **request))
+        threading.Thread(target=self._fetch, name="rankyard dataset", daemon=True).start()
 
-    def _fetch(self, frame: bytes) -> None:
+    def _fetch(self) -> None:
         try:
-            self._share._finish(_rounds.request_share(self._connection, frame))
+            self._share._finish(_rounds.request_share(self._connection, b""))
         except Exception as error:
-            self._share._finish(error=error)
+            self._share._finish(error=error.with_traceback(None))  # or a cycle keeps the connection
 
     def wait(self) -> _rounds.Share:
         return self._share.wait()

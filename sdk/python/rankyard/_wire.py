@@ -166,7 +166,8 @@ class Connection:
 
     def request(self, data: bytes, source: Any = NOTHING, target: Any = NOTHING) -> tuple[int, memoryview]:
         """Sends a request, copies slices of source and target as the runner directs, and returns its answer."""
-        self.send(data)
+        if data:
+            self.send(data)
         start = b""
         while True:
             kind, body = self.read()

@@ -127,3 +127,49 @@ def test_csv_and_parquet_and_fixed_size_records(folder):
     for name, complaint in ("a.bin", "record_bytes"), ("*.json", r"\*\.json"):
         with pytest.raises(ry.Error, match=complaint):
             read(name)
+
+
+@pytest.mark.parametrize("drop_last", [False, True])
+def test_taking_exactly_an_epochs_batches_ends_it(folder, drop_last):
+    data = ry.Dataset(write(folder, a_txt=lines(range(30))), 3, drop_last=drop_last)
+    for epoch in range(3):
+        assert (data.epoch, len(list(itertools.islice(data, len(data))))) == (epoch, len(data))
+    kept = iter(data)
+    assert all(next(kept) for _ in range(len(data)))
+    assert (len(list(data)), data.epoch) == (len(data), 5)
+
+
+def test_a_local_dataset_needs_no_other_rank(folder):
+    path = write(folder, a_txt=lines(range(30)))
+    if rank == 1:
+        own = ry.Dataset(path, 8, scope="local")
+        assert [sorted(int(record) for batch in own for record in batch) for _ in range(2)] == [list(range(30))] * 2
+    assert sorted(everyones(list(ry.Dataset(path, 3)), 3)) == list(range(30))
+
+
+def test_a_rank_that_closes_its_dataset_leaves_nobody_waiting(folder):
+    path = write(folder, a_txt=lines(range(8)))
+    for turn in range(40):
+        data = ry.Dataset(path, 2, timeout=20)
+        list(data)
+        if rank == turn % size:
+            data.close()
+        else:
+            try:
+                assert len(list(data)) == 1
+            except ry.Error as error:
+                assert f"default/{turn % size}" in str(error) and not isinstance(error, ry.Timeout)
+
+
+def test_misuse_is_refused_by_name(folder):
+    path = write(folder, a_txt=lines(range(8)))
+    data = ry.Dataset(os.fsencode(path), 2)
+    for misuse, message in [
+        (lambda: ry.Dataset(7, 2), "paths is a path"),
+        (lambda: ry.Dataset(path, 2, columns=[]), "columns is empty"),
+        (lambda: ry.Dataset(path, 2, scope="node"), "scope is global or local"),
+        (lambda: data.decoded(len, batch_size=2), "takes no batch_size"),
+        (lambda: next(iter(torch.utils.data.DataLoader(data))), "over decoded"),
+    ]:
+        with pytest.raises(ry.Error, match=message):
+            misuse()

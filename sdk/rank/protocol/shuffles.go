@@ -11,6 +11,8 @@ type ShuffleRequest struct {
 	Tuning  Tuning  `json:"tuning"`
 	// Background has the round throttled until someone hurries it.
 	Background bool `json:"background"`
+	// Alone makes a line the rank's own, so that nothing on it is collective.
+	Alone bool `json:"alone,omitempty"`
 	// Problem says why this rank cannot take part. All ranks then fail with it.
 	Problem string `json:"problem,omitempty"`
 
