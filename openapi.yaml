@@ -199,6 +199,50 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/ShufflePage"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/jobs/{id}/tensors:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: listTensors
+      tags: [tensors]
+      summary: List the live tensors of a job's running attempt, oldest first
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page of tensors.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TensorPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/tensors/{name}/rows:
+    parameters:
+      - $ref: "#/components/parameters/ID"
+      - {name: name, in: path, required: true, schema: {type: string, minLength: 1}}
+    get:
+      operationId: readTensorRows
+      tags: [tensors]
+      summary: Read rows of a live tensor
+      description: |
+        Either `ids` or a range picks them, and neither means all. They may take up to 4 MiB in the tensor.
+        409 if the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+      parameters:
+        - name: ids
+          x-go-name: IDs
+          in: query
+          description: Row numbers with commas between, in any order and with repeats.
+          explode: false
+          schema: {type: array, minItems: 1, maxItems: 10000, items: {type: integer, format: int64, minimum: 0}}
+        - {name: start, in: query, schema: {type: integer, format: int64, minimum: 0}}
+        - {name: stop, in: query, description: The row after the last. A larger one than the tensor has means its end., schema: {type: integer, format: int64, minimum: 0}}
+        - {name: format, in: query, schema: {$ref: "#/components/schemas/RowFormat"}}
+      responses:
+        "200":
+          description: The rows.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/TensorRows"}}
+            application/octet-stream: {schema: {type: string, format: binary}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/jobs/{id}/logs:
     parameters:
       - $ref: "#/components/parameters/ID"
@@ -803,6 +847,51 @@ components:
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/Shuffle"}}
         next_cursor: {type: string}
+
+    TensorShard:
+      type: object
+      required: [node, start, stop, bytes, read_bytes, written_bytes, at]
+      properties:
+        node: {type: string}
+        start: {type: integer, format: int64, description: Its first row.}
+        stop: {type: integer, format: int64, description: The row after its last.}
+        bytes: {type: integer, format: int64}
+        read_bytes: {type: integer, format: int64, description: "What it has served so far, to any node."}
+        written_bytes: {type: integer, format: int64, description: Adds and gradients count too.}
+        at: {type: string, format: date-time, description: When these figures were taken.}
+
+    Tensor:
+      description: Its figures are the sums of its shards'.
+      type: object
+      required: [name, attempt, type, shape, persistent, bytes, read_bytes, written_bytes, shards]
+      properties:
+        name: {type: string}
+        attempt: {type: integer}
+        type: {type: string, description: "As NumPy or PyTorch calls it, such as `float32`."}
+        shape: {type: array, items: {type: integer, format: int64}}
+        persistent: {type: boolean}
+        bytes: {type: integer, format: int64}
+        read_bytes: {type: integer, format: int64}
+        written_bytes: {type: integer, format: int64}
+        shards: {type: array, items: {$ref: "#/components/schemas/TensorShard"}, description: "Those of the nodes that have reported so far, in the order of their rows."}
+
+    TensorPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Tensor"}}
+        next_cursor: {type: string}
+
+    RowFormat: {type: string, enum: [json, npy], default: json}
+
+    TensorRows:
+      type: object
+      required: [name, type, shape, values]
+      properties:
+        name: {type: string}
+        type: {type: string}
+        shape: {type: array, items: {type: integer, format: int64}, description: The first length is the number of these rows.}
+        values: {type: array, items: {}, description: Lists within lists as deep as the shape.}
 
     LogLine:
       type: object

@@ -64,7 +64,7 @@ type exchangeKey struct{}
 func exchangeOf(ctx context.Context) *exchange { return ctx.Value(exchangeKey{}).(*exchange) }
 
 // direct is a response that its handler writes itself, because it streams, takes
-// over the connection, or is in the agents' protocol.
+// over the connection, is in the agents' protocol, or is encoded already.
 type direct func(http.ResponseWriter) error
 
 func (d direct) VisitConnectAgentResponse(w http.ResponseWriter) error   { return d(w) }
@@ -73,6 +73,7 @@ func (d direct) VisitFollowEventsResponse(w http.ResponseWriter) error   { retur
 func (d direct) VisitFollowLogsResponse(w http.ResponseWriter) error     { return d(w) }
 func (d direct) VisitGetMetricsResponse(w http.ResponseWriter) error     { return d(w) }
 func (d direct) VisitLocatePathResponse(w http.ResponseWriter) error     { return d(w) }
+func (d direct) VisitReadTensorRowsResponse(w http.ResponseWriter) error { return d(w) }
 
 func valueOr[T any](optional *T, fallback T) T {
 	if optional == nil {

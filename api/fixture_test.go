@@ -82,10 +82,14 @@ type fixture struct {
 	token            string
 }
 
-func serve(t *testing.T) fixture {
+func serve(t *testing.T) fixture { return fixture{t: t, databaseURL: storetest.URL(t)}.replica() }
+
+// replica starts a server on the fixture's database.
+func (f fixture) replica() fixture {
+	t := f.t
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	f := fixture{t: t, url: "http://" + listener.Addr().String(), databaseURL: storetest.URL(t)}
+	f.url = "http://" + listener.Addr().String()
 	ctx, stop := context.WithCancel(context.Background())
 	token, stopped := make(chan string, 1), make(chan struct{})
 	go func() {
@@ -100,7 +104,9 @@ func serve(t *testing.T) fixture {
 		stop()
 		<-stopped
 	})
-	f.token = <-token
+	if f.token == "" {
+		f.token = <-token
+	}
 	return f
 }
 
@@ -222,8 +228,9 @@ type agent struct {
 	t *testing.T
 }
 
-func (f fixture) connect(protocol int) agent {
-	const name = "box"
+func (f fixture) connect(protocol int) agent { return f.connectAs("box", protocol) }
+
+func (f fixture) connectAs(name string, protocol int) agent {
 	header := http.Header{"Authorization": {"Bearer " + f.newToken(name, "agent")}}
 	socket, _, err := websocket.DefaultDialer.Dial("ws"+f.url[len("http"):]+"/agent/v1/connect", header)
 	require.NoError(f.t, err)

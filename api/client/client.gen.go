@@ -238,6 +238,24 @@ func (e RankState) Valid() bool {
 	}
 }
 
+// Defines values for RowFormat.
+const (
+	RowFormatJSON RowFormat = "json"
+	RowFormatNpy  RowFormat = "npy"
+)
+
+// Valid indicates whether the value is a known member of the RowFormat enum.
+func (e RowFormat) Valid() bool {
+	switch e {
+	case RowFormatJSON:
+		return true
+	case RowFormatNpy:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for ShufflePhase.
 const (
 	ShufflePhaseAbandoned  ShufflePhase = "abandoned"
@@ -583,6 +601,9 @@ type RankState string
 // RoleSpec defines model for RoleSpec.
 type RoleSpec = job.Role
 
+// RowFormat defines model for RowFormat.
+type RowFormat string
+
 // SHA256 The SHA-256 of a bundle's bytes.
 type SHA256 = string
 
@@ -721,6 +742,61 @@ type Strings map[string]string
 
 // Submission defines model for Submission.
 type Submission = json.RawMessage
+
+// Tensor Its figures are the sums of its shards'.
+type Tensor struct {
+	Attempt    int     `json:"attempt"`
+	Bytes      int64   `json:"bytes"`
+	Name       string  `json:"name"`
+	Persistent bool    `json:"persistent"`
+	ReadBytes  int64   `json:"read_bytes"`
+	Shape      []int64 `json:"shape"`
+
+	// Shards Those of the nodes that have reported so far, in the order of their rows.
+	Shards []TensorShard `json:"shards"`
+
+	// Type As NumPy or PyTorch calls it, such as `float32`.
+	Type         string `json:"type"`
+	WrittenBytes int64  `json:"written_bytes"`
+}
+
+// TensorPage defines model for TensorPage.
+type TensorPage struct {
+	Items      []Tensor `json:"items"`
+	NextCursor *string  `json:"next_cursor,omitempty"`
+}
+
+// TensorRows defines model for TensorRows.
+type TensorRows struct {
+	Name string `json:"name"`
+
+	// Shape The first length is the number of these rows.
+	Shape []int64 `json:"shape"`
+	Type  string  `json:"type"`
+
+	// Values Lists within lists as deep as the shape.
+	Values []any `json:"values"`
+}
+
+// TensorShard defines model for TensorShard.
+type TensorShard struct {
+	// At When these figures were taken.
+	At    time.Time `json:"at"`
+	Bytes int64     `json:"bytes"`
+	Node  string    `json:"node"`
+
+	// ReadBytes What it has served so far, to any node.
+	ReadBytes int64 `json:"read_bytes"`
+
+	// Start Its first row.
+	Start int64 `json:"start"`
+
+	// Stop The row after its last.
+	Stop int64 `json:"stop"`
+
+	// WrittenBytes Adds and gradients count too.
+	WrittenBytes int64 `json:"written_bytes"`
+}
 
 // Text defines model for Text.
 type Text = string
@@ -863,6 +939,25 @@ type ListShufflesParams struct {
 
 	// Cursor The `next_cursor` of the page before.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// ListTensorsParams defines parameters for ListTensors.
+type ListTensorsParams struct {
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// ReadTensorRowsParams defines parameters for ReadTensorRows.
+type ReadTensorRowsParams struct {
+	// IDs Row numbers with commas between, in any order and with repeats.
+	IDs   *[]int64 `form:"ids,omitempty" json:"ids,omitempty"`
+	Start *int64   `form:"start,omitempty" json:"start,omitempty"`
+
+	// Stop The row after the last. A larger one than the tensor has means its end.
+	Stop   *int64     `form:"stop,omitempty" json:"stop,omitempty"`
+	Format *RowFormat `form:"format,omitempty" json:"format,omitempty"`
 }
 
 // ListNodesParams defines parameters for ListNodes.
@@ -1222,6 +1317,19 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /api/v1/jobs/{id}/stop (the `StopJob` operationId).
 	StopJob(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListTensors List the live tensors of a job's running attempt, oldest first
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/tensors (the `ListTensors` operationId).
+	ListTensors(ctx context.Context, id ID, params *ListTensorsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ReadTensorRows Read rows of a live tensor
+	//
+	// Either `ids` or a range picks them, and neither means all. They may take up to 4 MiB in the tensor.
+	// 409 if the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/tensors/{name}/rows (the `ReadTensorRows` operationId).
+	ReadTensorRows(ctx context.Context, id ID, name string, params *ReadTensorRowsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListNodes List nodes by name
 	//
@@ -1620,6 +1728,39 @@ func (c *Client) ListShuffles(ctx context.Context, id ID, params *ListShufflesPa
 // Corresponds with POST /api/v1/jobs/{id}/stop (the `StopJob` operationId).
 func (c *Client) StopJob(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewStopJobRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListTensors List the live tensors of a job's running attempt, oldest first
+//
+// Corresponds with GET /api/v1/jobs/{id}/tensors (the `ListTensors` operationId).
+func (c *Client) ListTensors(ctx context.Context, id ID, params *ListTensorsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListTensorsRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ReadTensorRows Read rows of a live tensor
+//
+// Either `ids` or a range picks them, and neither means all. They may take up to 4 MiB in the tensor.
+// 409 if the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+//
+// Corresponds with GET /api/v1/jobs/{id}/tensors/{name}/rows (the `ReadTensorRows` operationId).
+func (c *Client) ReadTensorRows(ctx context.Context, id ID, name string, params *ReadTensorRowsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewReadTensorRowsRequest(c.Server, id, name, params)
 	if err != nil {
 		return nil, err
 	}
@@ -2962,6 +3103,183 @@ func NewStopJobRequest(server string, id ID) (*http.Request, error) {
 	return req, nil
 }
 
+// NewListTensorsRequest constructs an http.Request for the ListTensors method
+func NewListTensorsRequest(server string, id ID, params *ListTensorsParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/tensors"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewReadTensorRowsRequest constructs an http.Request for the ReadTensorRows method
+func NewReadTensorRowsRequest(server string, id ID, name string, params *ReadTensorRowsParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/tensors/" + pathParam1 + "/rows"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.IDs != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", false, "ids", *params.IDs, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "array", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Start != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "start", *params.Start, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Stop != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "stop", *params.Stop, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Format != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "format", *params.Format, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewListNodesRequest constructs an http.Request for the ListNodes method
 func NewListNodesRequest(server string, params *ListNodesParams) (*http.Request, error) {
 	var err error
@@ -3648,6 +3966,23 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /api/v1/jobs/{id}/stop (the `StopJob` operationId).
 	StopJobWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*StopJobResponse, error)
+
+	// ListTensorsWithResponse List the live tensors of a job's running attempt, oldest first
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/tensors (the `ListTensors` operationId).
+	ListTensorsWithResponse(ctx context.Context, id ID, params *ListTensorsParams, reqEditors ...RequestEditorFn) (*ListTensorsResponse, error)
+
+	// ReadTensorRowsWithResponse Read rows of a live tensor
+	//
+	// Either `ids` or a range picks them, and neither means all. They may take up to 4 MiB in the tensor.
+	// 409 if the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/tensors/{name}/rows (the `ReadTensorRows` operationId).
+	ReadTensorRowsWithResponse(ctx context.Context, id ID, name string, params *ReadTensorRowsParams, reqEditors ...RequestEditorFn) (*ReadTensorRowsResponse, error)
 
 	// ListNodesWithResponse List nodes by name
 	//
@@ -4602,6 +4937,102 @@ func (r StopJobResponse) ContentType() string {
 	return ""
 }
 
+type ListTensorsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *TensorPage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListTensorsResponse) GetJSON200() *TensorPage {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListTensorsResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListTensorsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListTensorsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListTensorsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListTensorsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ReadTensorRowsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *TensorRows
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ReadTensorRowsResponse) GetJSON200() *TensorRows {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ReadTensorRowsResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ReadTensorRowsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ReadTensorRowsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ReadTensorRowsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ReadTensorRowsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type ListNodesResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -5412,6 +5843,35 @@ func (c *ClientWithResponses) StopJobWithResponse(ctx context.Context, id ID, re
 	return ParseStopJobResponse(rsp)
 }
 
+// ListTensorsWithResponse List the live tensors of a job's running attempt, oldest first
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/tensors (the `ListTensors` operationId).
+func (c *ClientWithResponses) ListTensorsWithResponse(ctx context.Context, id ID, params *ListTensorsParams, reqEditors ...RequestEditorFn) (*ListTensorsResponse, error) {
+	rsp, err := c.ListTensors(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListTensorsResponse(rsp)
+}
+
+// ReadTensorRowsWithResponse Read rows of a live tensor
+//
+// Either `ids` or a range picks them, and neither means all. They may take up to 4 MiB in the tensor.
+// 409 if the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/tensors/{name}/rows (the `ReadTensorRows` operationId).
+func (c *ClientWithResponses) ReadTensorRowsWithResponse(ctx context.Context, id ID, name string, params *ReadTensorRowsParams, reqEditors ...RequestEditorFn) (*ReadTensorRowsResponse, error) {
+	rsp, err := c.ReadTensorRows(ctx, id, name, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseReadTensorRowsResponse(rsp)
+}
+
 // ListNodesWithResponse List nodes by name
 //
 // Returns a wrapper object for the known response body format(s).
@@ -6166,6 +6626,75 @@ func ParseStopJobResponse(rsp *http.Response) (*StopJobResponse, error) {
 			return nil, err
 		}
 		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListTensorsResponse parses an HTTP response from a ListTensorsWithResponse call
+func ParseListTensorsResponse(rsp *http.Response) (*ListTensorsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListTensorsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest TensorPage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseReadTensorRowsResponse parses an HTTP response from a ReadTensorRowsWithResponse call
+func ParseReadTensorRowsResponse(rsp *http.Response) (*ReadTensorRowsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ReadTensorRowsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest TensorRows
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	case rsp.StatusCode == 200:
+		// Content-type (application/octet-stream) unsupported
 
 	}
 

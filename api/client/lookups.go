@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"net/http"
+	"net/url"
+	"strings"
 )
 
 // MaxPage is the most items that a list gives at once.
@@ -37,6 +39,24 @@ func (c *Client) AllCheckpoints(ctx context.Context, jobID string, filter ListCh
 func (c *Client) AllShuffles(ctx context.Context, jobID string) ([]Shuffle, error) {
 	return All[Shuffle](func(cursor *string) (*http.Response, error) {
 		return c.ListShuffles(ctx, jobID, &ListShufflesParams{Cursor: cursor, Limit: new(MaxPage)})
+	})
+}
+
+// AllTensors lists every live tensor of a job.
+func (c *Client) AllTensors(ctx context.Context, jobID string) ([]Tensor, error) {
+	return All[Tensor](func(cursor *string) (*http.Response, error) {
+		return c.ListTensors(ctx, jobID, &ListTensorsParams{Cursor: cursor, Limit: new(MaxPage)})
+	})
+}
+
+// RowsOf is ReadTensorRows for any name, also "." and "..", which a URL's path would lose.
+func (c *Client) RowsOf(ctx context.Context, jobID, name string, rows ReadTensorRowsParams) (*http.Response, error) {
+	return c.ReadTensorRows(ctx, jobID, "-", &rows, func(_ context.Context, r *http.Request) error {
+		const placeholder = "-/rows"
+		escaped := strings.ReplaceAll(url.PathEscape(name), ".", "%2E")
+		r.URL.RawPath = strings.TrimSuffix(r.URL.EscapedPath(), placeholder) + escaped + "/rows"
+		r.URL.Path = strings.TrimSuffix(r.URL.Path, placeholder) + name + "/rows"
+		return nil
 	})
 }
 

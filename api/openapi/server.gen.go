@@ -237,6 +237,24 @@ func (e RankState) Valid() bool {
 	}
 }
 
+// Defines values for RowFormat.
+const (
+	RowFormatJSON RowFormat = "json"
+	RowFormatNpy  RowFormat = "npy"
+)
+
+// Valid indicates whether the value is a known member of the RowFormat enum.
+func (e RowFormat) Valid() bool {
+	switch e {
+	case RowFormatJSON:
+		return true
+	case RowFormatNpy:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for ShufflePhase.
 const (
 	ShufflePhaseAbandoned  ShufflePhase = "abandoned"
@@ -582,6 +600,9 @@ type RankState string
 // RoleSpec defines model for RoleSpec.
 type RoleSpec = job.Role
 
+// RowFormat defines model for RowFormat.
+type RowFormat string
+
 // SHA256 The SHA-256 of a bundle's bytes.
 type SHA256 = string
 
@@ -720,6 +741,61 @@ type Strings map[string]string
 
 // Submission defines model for Submission.
 type Submission = json.RawMessage
+
+// Tensor Its figures are the sums of its shards'.
+type Tensor struct {
+	Attempt    int     `json:"attempt"`
+	Bytes      int64   `json:"bytes"`
+	Name       string  `json:"name"`
+	Persistent bool    `json:"persistent"`
+	ReadBytes  int64   `json:"read_bytes"`
+	Shape      []int64 `json:"shape"`
+
+	// Shards Those of the nodes that have reported so far, in the order of their rows.
+	Shards []TensorShard `json:"shards"`
+
+	// Type As NumPy or PyTorch calls it, such as `float32`.
+	Type         string `json:"type"`
+	WrittenBytes int64  `json:"written_bytes"`
+}
+
+// TensorPage defines model for TensorPage.
+type TensorPage struct {
+	Items      []Tensor `json:"items"`
+	NextCursor *string  `json:"next_cursor,omitempty"`
+}
+
+// TensorRows defines model for TensorRows.
+type TensorRows struct {
+	Name string `json:"name"`
+
+	// Shape The first length is the number of these rows.
+	Shape []int64 `json:"shape"`
+	Type  string  `json:"type"`
+
+	// Values Lists within lists as deep as the shape.
+	Values []any `json:"values"`
+}
+
+// TensorShard defines model for TensorShard.
+type TensorShard struct {
+	// At When these figures were taken.
+	At    time.Time `json:"at"`
+	Bytes int64     `json:"bytes"`
+	Node  string    `json:"node"`
+
+	// ReadBytes What it has served so far, to any node.
+	ReadBytes int64 `json:"read_bytes"`
+
+	// Start Its first row.
+	Start int64 `json:"start"`
+
+	// Stop The row after its last.
+	Stop int64 `json:"stop"`
+
+	// WrittenBytes Adds and gradients count too.
+	WrittenBytes int64 `json:"written_bytes"`
+}
 
 // Text defines model for Text.
 type Text = string
@@ -869,6 +945,25 @@ type ListShufflesParams struct {
 
 	// Cursor The `next_cursor` of the page before.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// ListTensorsParams defines parameters for ListTensors.
+type ListTensorsParams struct {
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// ReadTensorRowsParams defines parameters for ReadTensorRows.
+type ReadTensorRowsParams struct {
+	// IDs Row numbers with commas between, in any order and with repeats.
+	IDs   *[]int64 `form:"ids,omitempty" json:"ids,omitempty"`
+	Start *int64   `form:"start,omitempty" json:"start,omitempty"`
+
+	// Stop The row after the last. A larger one than the tensor has means its end.
+	Stop   *int64     `form:"stop,omitempty" json:"stop,omitempty"`
+	Format *RowFormat `form:"format,omitempty" json:"format,omitempty"`
 }
 
 // ListNodesParams defines parameters for ListNodes.
@@ -1087,6 +1182,12 @@ type ServerInterface interface {
 	// StopJob Ask a job to save a checkpoint and stop
 	// (POST /api/v1/jobs/{id}/stop)
 	StopJob(w http.ResponseWriter, r *http.Request, id ID)
+	// ListTensors List the live tensors of a job's running attempt, oldest first
+	// (GET /api/v1/jobs/{id}/tensors)
+	ListTensors(w http.ResponseWriter, r *http.Request, id ID, params ListTensorsParams)
+	// ReadTensorRows Read rows of a live tensor
+	// (GET /api/v1/jobs/{id}/tensors/{name}/rows)
+	ReadTensorRows(w http.ResponseWriter, r *http.Request, id ID, name string, params ReadTensorRowsParams)
 	// ListNodes List nodes by name
 	// (GET /api/v1/nodes)
 	ListNodes(w http.ResponseWriter, r *http.Request, params ListNodesParams)
@@ -1251,6 +1352,18 @@ func (_ Unimplemented) ListShuffles(w http.ResponseWriter, r *http.Request, id I
 // StopJob Ask a job to save a checkpoint and stop
 // (POST /api/v1/jobs/{id}/stop)
 func (_ Unimplemented) StopJob(w http.ResponseWriter, r *http.Request, id ID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListTensors List the live tensors of a job's running attempt, oldest first
+// (GET /api/v1/jobs/{id}/tensors)
+func (_ Unimplemented) ListTensors(w http.ResponseWriter, r *http.Request, id ID, params ListTensorsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ReadTensorRows Read rows of a live tensor
+// (GET /api/v1/jobs/{id}/tensors/{name}/rows)
+func (_ Unimplemented) ReadTensorRows(w http.ResponseWriter, r *http.Request, id ID, name string, params ReadTensorRowsParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2352,6 +2465,151 @@ func (siw *ServerInterfaceWrapper) StopJob(w http.ResponseWriter, r *http.Reques
 	handler.ServeHTTP(w, r)
 }
 
+// ListTensors operation middleware
+func (siw *ServerInterfaceWrapper) ListTensors(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListTensorsParams
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListTensors(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ReadTensorRows operation middleware
+func (siw *ServerInterfaceWrapper) ReadTensorRows(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "name" -------------
+	var name string
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ReadTensorRowsParams
+
+	// ------------- Optional query parameter "ids" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", false, false, "ids", r.URL.Query(), &params.IDs, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "ids"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "ids", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "start" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "start", r.URL.Query(), &params.Start, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "start"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "start", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "stop" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "stop", r.URL.Query(), &params.Stop, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "stop"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stop", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "format" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "format", r.URL.Query(), &params.Format, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "format"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "format", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ReadTensorRows(w, r, id, name, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ListNodes operation middleware
 func (siw *ServerInterfaceWrapper) ListNodes(w http.ResponseWriter, r *http.Request) {
 
@@ -2799,6 +3057,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/jobs/{id}/shuffles", wrapper.ListShuffles)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/tensors", wrapper.ListTensors)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/tensors/{name}/rows", wrapper.ReadTensorRows)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/jobs/{id}/logs", wrapper.ListLogs)
@@ -3773,6 +4037,107 @@ func (response StopJobdefaultApplicationProblemPlusJSONResponse) VisitStopJobRes
 	return err
 }
 
+type ListTensorsRequestObject struct {
+	ID     ID `json:"id"`
+	Params ListTensorsParams
+}
+
+type ListTensorsResponseObject interface {
+	VisitListTensorsResponse(w http.ResponseWriter) error
+}
+
+type ListTensors200JSONResponse TensorPage
+
+func (response ListTensors200JSONResponse) VisitListTensorsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListTensorsdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListTensorsdefaultApplicationProblemPlusJSONResponse) VisitListTensorsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ReadTensorRowsRequestObject struct {
+	ID     ID     `json:"id"`
+	Name   string `json:"name"`
+	Params ReadTensorRowsParams
+}
+
+type ReadTensorRowsResponseObject interface {
+	VisitReadTensorRowsResponse(w http.ResponseWriter) error
+}
+
+type ReadTensorRows200JSONResponse TensorRows
+
+func (response ReadTensorRows200JSONResponse) VisitReadTensorRowsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ReadTensorRows200ApplicationOctetStreamResponse struct {
+	Body          io.Reader
+	ContentLength int64
+}
+
+func (response ReadTensorRows200ApplicationOctetStreamResponse) VisitReadTensorRowsResponse(w http.ResponseWriter) error {
+
+	w.Header().Set("Content-Type", "application/octet-stream")
+	if response.ContentLength != 0 {
+		w.Header().Set("Content-Length", fmt.Sprint(response.ContentLength))
+	}
+	w.WriteHeader(200)
+
+	if closer, ok := response.Body.(io.ReadCloser); ok {
+		defer closer.Close()
+	}
+	_, err := io.Copy(w, response.Body)
+	return err
+}
+
+type ReadTensorRowsdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ReadTensorRowsdefaultApplicationProblemPlusJSONResponse) VisitReadTensorRowsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type ListNodesRequestObject struct {
 	Params ListNodesParams
 }
@@ -4259,6 +4624,12 @@ type StrictServerInterface interface {
 	// StopJob Ask a job to save a checkpoint and stop
 	// (POST /api/v1/jobs/{id}/stop)
 	StopJob(ctx context.Context, request StopJobRequestObject) (StopJobResponseObject, error)
+	// ListTensors List the live tensors of a job's running attempt, oldest first
+	// (GET /api/v1/jobs/{id}/tensors)
+	ListTensors(ctx context.Context, request ListTensorsRequestObject) (ListTensorsResponseObject, error)
+	// ReadTensorRows Read rows of a live tensor
+	// (GET /api/v1/jobs/{id}/tensors/{name}/rows)
+	ReadTensorRows(ctx context.Context, request ReadTensorRowsRequestObject) (ReadTensorRowsResponseObject, error)
 	// ListNodes List nodes by name
 	// (GET /api/v1/nodes)
 	ListNodes(ctx context.Context, request ListNodesRequestObject) (ListNodesResponseObject, error)
@@ -4900,6 +5271,61 @@ func (sh *strictHandler) StopJob(w http.ResponseWriter, r *http.Request, id ID) 
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(StopJobResponseObject); ok {
 		if err := validResponse.VisitStopJobResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListTensors operation middleware
+func (sh *strictHandler) ListTensors(w http.ResponseWriter, r *http.Request, id ID, params ListTensorsParams) {
+	var request ListTensorsRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListTensors(ctx, request.(ListTensorsRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListTensors")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListTensorsResponseObject); ok {
+		if err := validResponse.VisitListTensorsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ReadTensorRows operation middleware
+func (sh *strictHandler) ReadTensorRows(w http.ResponseWriter, r *http.Request, id ID, name string, params ReadTensorRowsParams) {
+	var request ReadTensorRowsRequestObject
+
+	request.ID = id
+	request.Name = name
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ReadTensorRows(ctx, request.(ReadTensorRowsRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ReadTensorRows")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ReadTensorRowsResponseObject); ok {
+		if err := validResponse.VisitReadTensorRowsResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

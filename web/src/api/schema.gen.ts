@@ -196,6 +196,49 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/jobs/{id}/tensors": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /** List the live tensors of a job's running attempt, oldest first */
+        get: operations["listTensors"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/tensors/{name}/rows": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                name: string;
+            };
+            cookie?: never;
+        };
+        /**
+         * Read rows of a live tensor
+         * @description Either `ids` or a range picks them, and neither means all. They may take up to 4 MiB in the tensor.
+         *     409 if the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+         */
+        get: operations["readTensorRows"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/jobs/{id}/logs": {
         parameters: {
             query?: {
@@ -861,6 +904,70 @@ export interface components {
             items: components["schemas"]["Shuffle"][];
             next_cursor?: string;
         };
+        TensorShard: {
+            node: string;
+            /**
+             * Format: int64
+             * @description Its first row.
+             */
+            start: number;
+            /**
+             * Format: int64
+             * @description The row after its last.
+             */
+            stop: number;
+            /** Format: int64 */
+            bytes: number;
+            /**
+             * Format: int64
+             * @description What it has served so far, to any node.
+             */
+            read_bytes: number;
+            /**
+             * Format: int64
+             * @description Adds and gradients count too.
+             */
+            written_bytes: number;
+            /**
+             * Format: date-time
+             * @description When these figures were taken.
+             */
+            at: string;
+        };
+        /** @description Its figures are the sums of its shards'. */
+        Tensor: {
+            name: string;
+            attempt: number;
+            /** @description As NumPy or PyTorch calls it, such as `float32`. */
+            type: string;
+            shape: number[];
+            persistent: boolean;
+            /** Format: int64 */
+            bytes: number;
+            /** Format: int64 */
+            read_bytes: number;
+            /** Format: int64 */
+            written_bytes: number;
+            /** @description Those of the nodes that have reported so far, in the order of their rows. */
+            shards: components["schemas"]["TensorShard"][];
+        };
+        TensorPage: {
+            items: components["schemas"]["Tensor"][];
+            next_cursor?: string;
+        };
+        /**
+         * @default json
+         * @enum {string}
+         */
+        RowFormat: "json" | "npy";
+        TensorRows: {
+            name: string;
+            type: string;
+            /** @description The first length is the number of these rows. */
+            shape: number[];
+            /** @description Lists within lists as deep as the shape. */
+            values: unknown[];
+        };
         LogLine: {
             /**
              * Format: int64
@@ -1333,6 +1440,65 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ShufflePage"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listTensors: {
+        parameters: {
+            query?: {
+                limit?: components["parameters"]["Limit"];
+                /** @description The `next_cursor` of the page before. */
+                cursor?: components["parameters"]["Cursor"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One page of tensors. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TensorPage"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    readTensorRows: {
+        parameters: {
+            query?: {
+                /** @description Row numbers with commas between, in any order and with repeats. */
+                ids?: number[];
+                start?: number;
+                /** @description The row after the last. A larger one than the tensor has means its end. */
+                stop?: number;
+                format?: components["schemas"]["RowFormat"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The rows. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TensorRows"];
+                    "application/octet-stream": string;
                 };
             };
             default: components["responses"]["Problem"];
