@@ -65,10 +65,11 @@ func parse(config []byte) (fields map[string]json.RawMessage, _ error) {
 // types returns the map's entries. A file from before DGL had types has one entry in the map's place.
 func (s side) types(fields map[string]json.RawMessage) (types map[string]json.RawMessage, _ error) {
 	text := fields[s.noun+"_map"]
+	typed := json.Unmarshal(text, &types) == nil
 	switch {
 	case text == nil:
 		return nil, fmt.Errorf("the partition file has no %s_map; give the JSON file that DGL's partition_graph wrote", s.noun)
-	case json.Unmarshal(text, &types) != nil:
+	case !typed:
 		return map[string]json.RawMessage{s.untyped: text}, nil
 	case len(types) == 0:
 		return nil, fmt.Errorf("the partition file's %s_map has no types", s.noun)
