@@ -47,7 +47,7 @@ type seat struct {
 }
 
 // Serve answers one request. Its result is a Buffer, or else is for encoding as JSON.
-func (a *Attempt) Serve(ctx context.Context, caller together.Caller, request protocol.CheckpointRequest) (any, error) {
+func (a *Attempt) Serve(ctx context.Context, caller Caller, request protocol.CheckpointRequest) (any, error) {
 	timeout := protocol.Duration(request.Timeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -82,7 +82,7 @@ func (a *Attempt) manager(caller together.Caller, request protocol.CheckpointReq
 	return nil, errors.New("this rank has not opened that manager")
 }
 
-func (m *manager) serve(ctx context.Context, caller together.Caller, r protocol.CheckpointRequest) (any, error) {
+func (m *manager) serve(ctx context.Context, caller Caller, r protocol.CheckpointRequest) (any, error) {
 	switch {
 	case r.Open != nil:
 		return m.open(ctx, caller, r.Open)

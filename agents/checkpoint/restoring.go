@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"runtime"
 	"slices"
 	"sync"
@@ -175,7 +174,7 @@ func (m *manager) findDirect(r *restoration) []protocol.Direct {
 	}
 	offsets := s.offsetsIn(own)
 	for i, t := range r.transfers {
-		if len(t.Pieces) != 1 || !slices.Equal(t.Pieces[0].Shape, t.Want.Shape) {
+		if r.wanted[i].Served != 0 || len(t.Pieces) != 1 || !slices.Equal(t.Pieces[0].Shape, t.Want.Shape) {
 			continue
 		}
 		if at, found := offsets(r.wanted[i].Name, t.Pieces[0]); found {
@@ -215,7 +214,7 @@ func (s *save) offsetsIn(b *buffer) func(name string, piece *stored.Piece) (int6
 }
 
 // fetch keeps any problem for finish, where all ranks hear of it.
-func (m *manager) fetch(ctx context.Context, caller together.Caller, span protocol.Fetch) error {
+func (m *manager) fetch(ctx context.Context, caller Caller, span protocol.Fetch) error {
 	r := m.restoring
 	if span.From < 0 || span.From > span.To || span.To > len(r.transfers) {
 		return errors.New("those tensors were not wanted")
@@ -224,7 +223,7 @@ func (m *manager) fetch(ctx context.Context, caller together.Caller, span protoc
 	var transfers []stored.Transfer
 	for i := span.From; i < span.To && r.problem == nil; i++ {
 		if t := r.transfers[i]; !r.intact[i] {
-			t.Into = io.NewOffsetWriter(caller, r.wanted[i].At)
+			t.Into, r.problem = destination(caller, r.wanted[i])
 			transfers = append(transfers, t)
 		}
 	}

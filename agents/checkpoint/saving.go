@@ -11,7 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rankyard/rankyard/agents/together"
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
@@ -86,7 +85,7 @@ func (m *manager) hand(p *part) {
 // headStart lets a rank have its answer before the runner's work competes for its core.
 const headStart = time.Millisecond
 
-func (m *manager) stage(ctx context.Context, caller together.Caller, staged *protocol.Stage) (exit bool, err error) {
+func (m *manager) stage(ctx context.Context, caller Caller, staged *protocol.Stage) (exit bool, err error) {
 	f, s, blocks := m.folder, m.begun, m.blocks() || staged.Streamed
 	p := &part{source: caller, at: map[string]int64{}, blocked: protocol.Duration(staged.Blocked)}
 	for _, t := range staged.Tensors {
@@ -96,9 +95,12 @@ func (m *manager) stage(ctx context.Context, caller together.Caller, staged *pro
 	if err == nil {
 		err = cmp.Or(checkStaged(staged, b.length()), m.checkAuthor(s.Step, staged))
 	}
+	if err == nil {
+		err = p.takeServed(caller, staged, b)
+	}
 	switch who := m.attempt.Roster.Describe(caller.Index()); {
 	case err != nil:
-		p.problem = protocol.Errorf(protocol.Invalid, "%s: %v", who, err)
+		p.problem = protocol.Errorf(forRank(err).Cause, "%s: %v", who, err)
 	case staged.Problem != "":
 		p.problem = protocol.Errorf(protocol.Invalid, "%s: %s", who, staged.Problem)
 	case staged.Streamed && s.Kind == job.InMemory:

@@ -25,3 +25,8 @@ func (c *connection) checkpoint(request protocol.CheckpointRequest) {
 		c.answerJSON(result, err)
 	})
 }
+
+// Served implements checkpoint.Caller.
+func (c *caller) Served(entry protocol.StateTensor) (checkpoint.Rows, error) {
+	return c.connection.plane.tensors.View(entry)
+}

@@ -155,6 +155,10 @@ func (c *connection) handle(kind protocol.Kind, body []byte) error {
 		return parsed(fromJSON[protocol.CheckpointRequest], body, c.checkpoint)
 	case protocol.KindShuffle:
 		return parsed(fromJSON[protocol.ShuffleRequest], body, c.shuffle)
+	case protocol.KindTensor:
+		return parsed(fromJSON[protocol.TensorRequest], body, c.tensor)
+	case protocol.KindRows:
+		return parsed(protocol.ParseRows, body, c.rows)
 	case protocol.KindJoin:
 		return parsed(fromJSON[protocol.Join], body, c.join)
 	case protocol.KindLeave:

@@ -17,7 +17,7 @@ type conveyor struct {
 	ctx    context.Context
 
 	mu     sync.Mutex // guards the rest, and the window
-	used   int        // of the window, by what the rank may not yet have copied out
+	used   int64      // of the window, by what the rank may not yet have copied out
 	closed bool
 }
 
@@ -27,35 +27,59 @@ func (c *conveyor) ReadAt(p []byte, offset int64) (n int, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for chunk := range slices.Chunk(p, conveyedBytes) {
-		if c.closed {
-			return n, fs.ErrClosed
-		}
-		if err := c.window.copyIn(c.ctx, protocol.Copy{ArrayOffset: uint64(offset) + uint64(n), Bytes: uint64(len(chunk))}); err != nil {
+		loaded, err := c.load(offset+int64(n), int64(len(chunk)))
+		if err != nil {
 			return n, err
 		}
-		n += copy(chunk, c.window.memory.bytes)
+		n += copy(chunk, loaded)
 	}
 	return n, nil
 }
 
-func (c *conveyor) WriteAt(p []byte, offset int64) (n int, err error) {
+// Load returns some of the input where it lies in the window.
+func (c *conveyor) Load(offset, bytes int64) ([]byte, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return c.load(offset, bytes)
+}
+
+// load finds the window free, since the rank obeys in order.
+func (c *conveyor) load(offset, bytes int64) ([]byte, error) {
+	if c.closed {
+		return nil, fs.ErrClosed
+	}
+	c.used = 0
+	return c.window.memory.bytes[:bytes], c.window.copyIn(c.ctx, protocol.Copy{ArrayOffset: uint64(offset), Bytes: uint64(bytes)})
+}
+
+func (c *conveyor) WriteAt(p []byte, offset int64) (n int, err error) {
 	for chunk := range slices.Chunk(p, conveyedBytes) {
-		if c.closed {
-			return n, fs.ErrClosed
+		err := c.Emit(offset+int64(n), int64(len(chunk)), func(room []byte) error {
+			n += copy(room, chunk)
+			return nil
+		})
+		if err != nil {
+			return n, err
 		}
-		if c.used+len(chunk) > windowBytes {
-			if err := c.window.copyIn(c.ctx, protocol.Copy{}); err != nil { // of nothing, for its answer
-				return n, err
-			}
-			c.used = 0
-		}
-		copy(c.window.memory.bytes[c.used:], chunk)
-		c.window.direct(protocol.KindCopyOut, protocol.Copy{ArrayOffset: uint64(offset) + uint64(n), WindowOffset: uint64(c.used), Bytes: uint64(len(chunk))})
-		c.used, n = c.used+len(chunk), n+len(chunk)
 	}
 	return n, nil
+}
+
+// Emit has fill write some of the output into the window.
+func (c *conveyor) Emit(offset, bytes int64, fill func([]byte) error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed || c.used+bytes > windowBytes {
+		if _, err := c.load(0, 0); err != nil { // of nothing, for its answer
+			return err
+		}
+	}
+	if err := fill(c.window.memory.bytes[c.used:][:bytes]); err != nil {
+		return err
+	}
+	c.window.direct(protocol.KindCopyOut, protocol.Copy{ArrayOffset: uint64(offset), WindowOffset: uint64(c.used), Bytes: uint64(bytes)})
+	c.used += bytes
+	return nil
 }
 
 // close returns when the window is free for the next request.

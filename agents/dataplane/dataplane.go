@@ -2,7 +2,7 @@
 
 // Package dataplane is a runner's service to the ranks of one attempt. It speaks the
 // rank protocol on a Unix socket, and passes what it is asked to the collectives,
-// the remote calls, the shuffles and the checkpoints. It knows nothing of the server.
+// the remote calls, the shuffles, the tensors and the checkpoints. It knows nothing of the server.
 package dataplane
 
 import (
@@ -20,6 +20,7 @@ import (
 	"github.com/rankyard/rankyard/agents/roster"
 	"github.com/rankyard/rankyard/agents/rpc"
 	"github.com/rankyard/rankyard/agents/shuffle"
+	"github.com/rankyard/rankyard/agents/tensor"
 	"github.com/rankyard/rankyard/internal/wake"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
@@ -35,6 +36,7 @@ type Config struct {
 	Listener    net.Listener // for other nodes; nil if there are none
 	Checkpoints *checkpoint.Attempt
 	Shuffles    shuffle.Config
+	Tensors     tensor.Config
 	// Metrics is given what ranks log, on any goroutine.
 	Metrics func(rank roster.Rank, metrics protocol.Metrics)
 }
@@ -46,6 +48,7 @@ type Plane struct {
 	engine   *collective.Engine
 	router   *rpc.Router
 	shuffles *shuffle.Service
+	tensors  *tensor.Service
 	listener *net.UnixListener
 	keys     map[string]int // to the local rank that each proves
 	roles    []protocol.Role
@@ -89,6 +92,7 @@ func Start(config Config) (*Plane, error) {
 	p.engine = collective.New(r, p.mesh)
 	p.router = rpc.New(r, p.mesh, p.engine)
 	p.shuffles = shuffle.New(config.Shuffles, r, p.mesh)
+	p.tensors = tensor.New(config.Tensors, r, p.mesh)
 	p.mesh.Start()
 	p.running.Go(p.accept)
 	return p, nil
@@ -122,6 +126,7 @@ func (p *Plane) accept() {
 func (p *Plane) Depart(rank int, how string, clean bool) {
 	p.engine.Depart(rank, how, clean)
 	p.regions.freeAll(rank)
+	p.tensors.Depart(rank)
 	if p.config.Checkpoints != nil {
 		p.config.Checkpoints.Depart(rank, how, clean)
 	}
@@ -138,6 +143,7 @@ func (p *Plane) Depart(rank int, how string, clean bool) {
 // Close returns when all that the ranks have sent has been taken.
 func (p *Plane) Close() error {
 	p.engine.Close()
+	p.tensors.Close()
 	err := p.listener.Close()
 	p.stop()
 	err = errors.Join(err, p.mesh.Close())

@@ -35,6 +35,7 @@ const (
 	Collectives Service = iota
 	Calls
 	Shuffles
+	Tensors
 	services
 )
 

@@ -101,23 +101,7 @@ func (c *call) begin(label string, problem error) error {
 	return c.Meet(fmt.Sprintf("%s, round %d, with in_flight=%d", label, c.name.Round, inFlight(c.request.Tuning)))
 }
 
-// agree returns the same error on all ranks, if any has one. A lost peer is less to the point than a cause.
-func (c *call) agree(problem error) error {
-	failure, bid := c.service.forRank(problem), uint8(0)
-	if failure != nil {
-		if bid = 2; failure.Cause == protocol.PeerLost {
-			bid = 1
-		}
-	}
-	picked, err := together.Pick(c, bid, failure)
-	switch {
-	case picked != nil:
-		return picked
-	case err != nil && bid == 2:
-		return failure
-	}
-	return err
-}
+func (c *call) agree(problem error) error { return together.Agree(c, c.service.forRank(problem)) }
 
 // gather returns each rank's numbers, one after another.
 func (c *call) gather(own ...int64) ([][]int64, error) {

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+
+	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
 // Caller is the rank that makes a request, as the data plane knows it. All of the
@@ -34,4 +36,22 @@ func Pick[T any](caller Caller, bid uint8, own T) (picked T, err error) {
 		err = json.Unmarshal(shared, &picked)
 	}
 	return picked, err
+}
+
+// Agree returns the same error on all ranks, if any has a failure. A lost peer is less to the point than a cause.
+func Agree(caller Caller, failure *protocol.Error) error {
+	var bid uint8
+	if failure != nil {
+		if bid = 2; failure.Cause == protocol.PeerLost {
+			bid = 1
+		}
+	}
+	picked, err := Pick(caller, bid, failure)
+	switch {
+	case picked != nil:
+		return picked
+	case err != nil && bid == 2:
+		return failure
+	}
+	return err
 }

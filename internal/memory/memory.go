@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// PrefetchBytes is how much one Prefetch asks for.
+const PrefetchBytes = 128
+
 // Room is a node's memory, or a container's if that has less. Available counts caches that can be dropped.
 type Room struct{ Total, Available int64 }
 

@@ -7,6 +7,8 @@ import (
 	"math/bits"
 	"slices"
 	"unsafe"
+
+	"github.com/rankyard/rankyard/internal/memory"
 )
 
 // workspace is the memory in which one bucket after another is ordered.
@@ -54,7 +56,7 @@ func (w *workspace) order(from uint64, width uint, emit func(uint64, []byte) err
 		}
 	}
 	for i, it := range sorted {
-		prefetch(unsafe.Pointer(&entries[sorted[min(i+8, len(sorted)-1)].at]))
+		memory.Prefetch(unsafe.Pointer(&entries[sorted[min(i+8, len(sorted)-1)].at]))
 		_, _, size := ParseHeader(entries[it.at:])
 		if err := emit(it.place, entries[it.at+HeaderBytes:it.at+size]); err != nil {
 			return err

@@ -14,6 +14,8 @@ import (
 	"math/bits"
 	"slices"
 	"unsafe"
+
+	"github.com/rankyard/rankyard/internal/memory"
 )
 
 // HeaderBytes precede each record in an entry: its place in 48 bits, 16 for the caller, and its length in 32.
@@ -101,7 +103,7 @@ func (s *Sorter) Add(place uint64, entry []byte) (err error) {
 		}
 	}
 	// The processor follows a few streams of writes by itself, but not one for each bucket.
-	prefetch(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b.open)), len(b.open)+128))
+	memory.Prefetch(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b.open)), len(b.open)+128))
 	b.open = append(b.open, entry...)
 	return nil
 }

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import dataclasses
 import os
 import time
 import warnings
-from collections.abc import Iterable, Mapping, MutableMapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from pathlib import Path
 from typing import Any
 
-from . import _buckets, _copying, _internlm, _randomness, _session, _staging, _wire
+from . import _buckets, _copying, _internlm, _randomness, _session, _staging, _tensor, _wire
 from ._arguments import PathLike, whole_number
 from ._errors import Error
 from ._flatten import Flat
@@ -34,6 +35,18 @@ def _path(name: str, value: PathLike | None) -> str:
     if value is not None and not (isinstance(value, str | os.PathLike) and os.fspath(value)):
         raise Error(f"{name} is a path or None, not {value!r}")
     return "" if value is None else os.fspath(value)
+
+
+@contextlib.contextmanager
+def _meeting_after(timeout: float | None) -> Iterator[None]:
+    """No rank may write a served tensor until the runners have copied all its rows."""
+    try:
+        yield
+    except Error:
+        with contextlib.suppress(Error):
+            _tensor.ask(timeout, meet="the end of a save")
+        raise
+    _tensor.ask(timeout, meet="the end of a save")
 
 
 # The managers that follow the training, by their paths, and the step that each was last told of.
@@ -208,7 +221,10 @@ class Checkpoints:
             flat = self._flatten()
             distinct, size = lay_out(flat.leaves, share=True)
             memory = self._buffers.get(begun["slot"], size)
-            steady = flat.steady if self._overlap and memory is not None and not begun["blocks"] else set()
+            if served := any(leaf.served for leaf in distinct):  # all ranks' writes of this step must be in
+                _tensor.ask(timeout, meet="the start of a save")
+            overlaps = self._overlap and memory is not None and not begun["blocks"] and not served
+            steady = flat.steady if overlaps else set()
             later = {leaf: None for leaf in distinct if leaf in steady and _staging.can_overlap(leaf)}
             if memory is not None:
                 _copying.copy_out((leaf for leaf in distinct if leaf not in later), memory)
@@ -219,7 +235,9 @@ class Checkpoints:
         def hand_over(problem: str = "", waited: float = 0) -> None:
             stage = {"entries": flat.entries, "tensors": [leaf.describe() for leaf in flat.leaves], "problem": problem}
             tape = Tape(distinct) if memory is None else None
-            if self._ask(timeout, tape, stage=stage | {"streamed": memory is None, "blocked": blocked + waited}):
+            with _meeting_after(timeout) if served else contextlib.nullcontext():
+                stop = self._ask(timeout, tape, stage=stage | {"streamed": memory is None, "blocked": blocked + waited})
+            if stop:
                 raise SystemExit(0)
             self._buffers.prepare(size)
 

@@ -64,7 +64,7 @@ def _within(memory: mmap.mmap, at: int, like: Any) -> Any:
 def _copy(memory: mmap.mmap, placed: Iterable[tuple[Leaf, int]], *, saving: bool) -> None:
     start, pieces = address_of(memory), []
     for leaf, at in placed:
-        if not leaf.bytes:
+        if not leaf.bytes or leaf.served:
             continue
         # Right after a step, PyTorch's own threads are still spinning, and would crowd out ours.
         if not (saving and is_tensor(leaf.array)) and (address := _plain_address(leaf.array)) is not None:

@@ -9,8 +9,10 @@ from typing import Any
 
 from . import _stateful, _values
 from ._arrays import is_tensor
+from ._embedding import DistEmbedding
 from ._errors import Error
-from ._leaves import Leaf, Sharded, is_array
+from ._leaves import Leaf, is_array
+from ._sparse import SparseOptimizer
 
 _MAPPING_TAGS = {kind: tag for tag, kind in _values.MAPPINGS.items()}
 _COLLECTION_TAGS = {kind: tag for tag, kind in _values.COLLECTIONS.items()}
@@ -82,7 +84,7 @@ class Flat:
         self.leaves.append(leaf := Leaf(name, value, self._adapts or is_buffer))
         if self._steady and not is_buffer and is_tensor(leaf.array):
             self.steady.add(leaf)
-        return {"tensor" if is_tensor(value.array if isinstance(value, Sharded) else value) else "array": name}
+        return {"tensor" if _stateful.is_instance(leaf.array.dtype, "torch", "dtype") else "array": name}
 
     def _object(self, value: Any, path: str) -> Any:
         if _stateful.is_module(value):
@@ -90,7 +92,9 @@ class Flat:
         if _stateful.is_optimizer(value):
             _stateful.copy_settings(value, local := _stateful.local_optimizer(value))
             return self._encode(local.state_dict(), path)
-        return None if self._glance else self._unsteady(_stateful.accessors(value).state_dict(), path)
+        if self._glance and not isinstance(value, DistEmbedding | SparseOptimizer):
+            return None
+        return self._unsteady(_stateful.accessors(value).state_dict(), path)
 
     def _module(self, module: Any, path: str) -> Any:
         self.modules[path], state, pairs = module, module.state_dict(), []

@@ -9,10 +9,11 @@ import math
 import operator
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._arrays import View, is_tensor
 from ._errors import Error
+from ._tensor import DistTensor
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -27,9 +28,22 @@ class Sharded:
     offset: Sequence[int] | int
 
 
+class _ServedRows(NamedTuple):
+    """Stands in for a rank's share of a DistTensor, which its runner moves."""
+
+    shape: tuple[int, ...]
+    dtype: Any
+
+
+def is_sharded(value: Any) -> bool:
+    return isinstance(value, Sharded | DistTensor) or is_dtensor(value)
+
+
 def is_array(value: Any) -> bool:
     numpy = sys.modules.get("numpy")
-    return isinstance(value, Sharded) or is_tensor(value) or (numpy is not None and isinstance(value, numpy.ndarray))
+    if isinstance(value, Sharded | DistTensor):
+        return True
+    return is_tensor(value) or (numpy is not None and isinstance(value, numpy.ndarray))
 
 
 def is_dtensor(value: Any) -> bool:
@@ -54,18 +68,26 @@ def _local_shard(tensor: Any) -> Sharded:
 class Leaf:
     """One rank's array under its name in a checkpoint."""
 
-    __slots__ = ("adapts", "array", "at", "bytes", "item_bytes", "name", "offset", "type", "whole")
+    __slots__ = ("adapts", "array", "at", "bytes", "item_bytes", "name", "offset", "served", "type", "whole")
 
     def __init__(self, name: str, value: Any, adapts: bool = False) -> None:
-        self.name, self.adapts, self.at = name, adapts, 0
+        self.name, self.adapts, self.at, self.served = name, adapts, 0, 0
         self.whole: list[int] = []
         self.offset: list[int] = []
         try:
-            self._take(_local_shard(value) if is_dtensor(value) else value)
+            if isinstance(value, DistTensor):
+                self._take_served(value)
+            else:
+                self._take(_local_shard(value) if is_dtensor(value) else value)
         except (TypeError, ValueError) as error:
             raise Error(f"{name!r} cannot be in a checkpoint: {error}") from None
         self.item_bytes: int = self.array.dtype.itemsize
         self.bytes: int = math.prod(self.array.shape) * self.item_bytes
+
+    def _take_served(self, tensor: DistTensor) -> None:
+        self.array: Any = _ServedRows((len(tensor._own), *tensor.shape[1:]), tensor.dtype)
+        self.served, self.type = tensor._open_id(), tensor._elements.name
+        self.whole, self.offset = list(tensor.shape), [tensor._own.start] + [0] * (len(tensor.shape) - 1)
 
     def _take(self, value: Any) -> None:
         if isinstance(value, Sharded):
@@ -87,12 +109,14 @@ class Leaf:
     def describe(self) -> dict[str, Any]:
         return {
             "name": self.name, "type": self.type, "item_bytes": self.item_bytes, "shape": self.array.shape,
-            "whole": self.whole, "offset": self.offset, "adapts": self.adapts, "at": self.at,
+            "whole": self.whole, "offset": self.offset, "adapts": self.adapts, "at": self.at, "served": self.served,
         }  # fmt: skip
 
     def identity(self) -> Any:
         """Is equal for two names of one array, as with tied weights."""
         array = self.array
+        if self.served:
+            return self.served
         if is_tensor(array):
             return array.data_ptr(), array.device, array.dtype, array.shape, array.stride(), array.is_conj()
         return array.__array_interface__["data"][0], array.dtype, array.shape, array.strides

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import contextlib
 import json
 import operator
@@ -12,6 +11,7 @@ from typing import Any
 
 from . import _session, _wire
 from ._errors import Error
+from ._input import Input
 from ._records import Records
 
 Share = tuple[Records, memoryview]  # with the records' numbers, if they were asked for
@@ -33,27 +33,8 @@ def seed_bits(seed: int) -> int:
         raise Error(f"a seed is a whole number, not {seed!r}") from None
 
 
-class Input:
-    """Buffers laid end to end, as the one array that a request reads. A slice lies within one."""
-
-    def __init__(self) -> None:
-        self._starts: list[int] = []
-        self._buffers: list[memoryview] = []
-
-    def add(self, buffer: memoryview) -> int:
-        """Returns where it starts."""
-        start = self._starts[-1] + len(self._buffers[-1]) if self._starts else 0
-        if len(buffer):
-            self._starts.append(start)
-            self._buffers.append(buffer.cast("B"))
-        return start
-
-    def add_packed(self, records: Records) -> dict[str, int]:
-        return {"at": self.add(records.data), "bytes": len(records.data), "offsets_at": self.add(records.offsets)}
-
-    def __getitem__(self, span: slice) -> memoryview:
-        number = bisect.bisect_right(self._starts, span.start) - 1
-        return self._buffers[number][span.start - self._starts[number] : span.stop - self._starts[number]]
+def add_packed(given: Input, records: Records) -> dict[str, int]:
+    return {"at": given.add(records.data), "bytes": len(records.data), "offsets_at": given.add(records.offsets)}
 
 
 def frame(line: str, number: int, **request: Any) -> bytes:

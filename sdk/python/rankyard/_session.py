@@ -19,7 +19,7 @@ from ._wire import NOTHING, Connection
 _ADDRESS, _KEY = "RANKYARD_RUNNER", "RANKYARD_RANK_KEY"
 _MAX_IDLE = 8
 
-_starting = threading.Lock()
+_starting = threading.RLock()  # a finalizer may need a connection at any moment
 _solo_runner: subprocess.Popen[bytes] | None = None
 _open: weakref.WeakSet[Connection] = weakref.WeakSet()
 _idle: list[Connection] = []
@@ -29,7 +29,7 @@ _welcome: dict[str, Any] = {}
 def _forget_connections() -> None:
     """A forked child opens its own, and must not keep its parent's alive."""
     global _starting
-    _starting = threading.Lock()
+    _starting = threading.RLock()
     for connection in list(_open):
         connection.close()
     _idle.clear()
@@ -79,7 +79,7 @@ def give_back(connection: Connection) -> None:
         connection.close()
 
 
-def request(data: bytes, source: memoryview = NOTHING, target: memoryview = NOTHING) -> int:
+def request(data: bytes, source: Any = NOTHING, target: memoryview = NOTHING) -> int:
     """Makes a request whose result is a number, and then any inline output for target."""
     connection = borrow()
     try:

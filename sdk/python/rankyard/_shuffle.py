@@ -12,6 +12,7 @@ from typing import Any, Literal, overload
 from . import _background, _rounds, _session, _wire
 from ._background import Handle
 from ._errors import Error
+from ._input import Input
 from ._records import Records, as_words, pack
 
 _counters: dict[str, itertools.count[int]] = collections.defaultdict(lambda: itertools.count(1))
@@ -26,12 +27,12 @@ def _spell(key: Any) -> Any:
     return key.encode() if isinstance(key, str) else key
 
 
-def _describe_keys(keys: Any, count: int, given: _rounds.Input) -> dict[str, Any]:
+def _describe_keys(keys: Any, count: int, given: Input) -> dict[str, Any]:
     if hasattr(keys, "dtype") and str(keys.dtype).removeprefix("torch.").startswith("int"):
         described, length = {"key_numbers_at": given.add(words := as_words(keys))}, len(words)
     else:
         packed = keys if isinstance(keys, Records) else pack(map(_spell, keys), "key")
-        described, length = {"keys": given.add_packed(packed)}, len(packed)  # type: ignore[dict-item]
+        described, length = {"keys": _rounds.add_packed(given, packed)}, len(packed)  # type: ignore[dict-item]
     if length != count:
         raise Error(f"there are {length} keys for {count} records")
     return described
@@ -63,7 +64,7 @@ def shuffle(  # type: ignore[misc]
     a Handle, and is throttled until some rank waits for that.
     """
     line = "local shuffle" if scope == "local" else "shuffle"
-    number, given = next(_counters[line]), _rounds.Input()
+    number, given = next(_counters[line]), Input()
     request: dict[str, Any] = {"records": {"scope": str(scope)}, "timeout": _wire.json_seconds(None)}
     try:
         request["timeout"] = _wire.json_seconds(timeout)
@@ -76,7 +77,7 @@ def shuffle(  # type: ignore[misc]
         )
         packed = pack(records)
         described = {"by": str(by), "seed": _rounds.seed_bits(seed), "count": len(packed)}
-        request["records"] |= described | {"data": given.add_packed(packed)}
+        request["records"] |= described | {"data": _rounds.add_packed(given, packed)}
         if keys is not None and by == "random":
             raise Error('keys are for by="hash" and by="numeric"')
         if keys is not None:

@@ -12,7 +12,7 @@ from typing import Any
 from . import _stateful, _values
 from ._arrays import is_tensor
 from ._errors import Error
-from ._leaves import Leaf, Sharded, is_array, is_dtensor, numpy_type
+from ._leaves import Leaf, is_array, is_sharded, numpy_type
 
 Builder = Callable[[], Any]
 
@@ -115,7 +115,7 @@ class Loading:
 
     def _array(self, tag: str, name: str, current: Any) -> Builder:
         offered = self._offered(name)
-        if isinstance(current, Sharded) or is_dtensor(current) or (self._in_place and is_array(current)):
+        if is_sharded(current) or (self._in_place and is_array(current)):
             if self._rival(name, current):  # as when the best weights so far start as the model's own
                 current = copy.deepcopy(current)
             value = current
@@ -126,7 +126,7 @@ class Loading:
         else:
             value = import_module("numpy").empty(offered["shape"], numpy_type(offered["type"]))
         self.leaves.append(leaf := Leaf(name, value))
-        if not is_tensor(leaf.array) and not leaf.array.flags.writeable:
+        if not (leaf.served or is_tensor(leaf.array)) and not leaf.array.flags.writeable:
             raise Error(f"the array {name!r} is read-only")
         return lambda: value
 

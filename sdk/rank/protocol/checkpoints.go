@@ -97,6 +97,9 @@ type StateTensor struct {
 	Offset    []int64 `json:"offset,omitempty"`
 	Adapts    bool    `json:"adapts,omitempty"`
 	At        int64   `json:"at"` // in the buffer, input or output
+	// Served is the ID of the tensor whose rows these are. The runner moves them itself. So that a save has them as of its step,
+	// the ranks must meet before Stage, and after it.
+	Served int64 `json:"served,omitempty"`
 }
 
 // Latest is the newest checkpoint in storage.

@@ -54,6 +54,8 @@ const (
 	KindFragment   Kind = 11 // Fragment, in either direction; as a first request, it makes a connection that only calls
 	KindCheckpoint Kind = 12 // JSON CheckpointRequest; the result is JSON
 	KindShuffle    Kind = 13 // JSON ShuffleRequest; the result is JSON
+	KindTensor     Kind = 14 // JSON TensorRequest; the result is JSON
+	KindRows       Kind = 15 // Rows; the result is empty
 )
 
 // KindMore carries, in either direction, the start of the next frame's body, which is too long for one.

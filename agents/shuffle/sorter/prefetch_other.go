@@ -1,7 +1,0 @@
-//go:build !amd64
-
-package sorter
-
-import "unsafe"
-
-func prefetch(unsafe.Pointer) {}

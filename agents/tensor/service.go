@@ -1,0 +1,167 @@
+//go:build linux
+
+// Package tensor serves tables that are split by rows over an attempt's nodes.
+//
+// Every node knows every tensor's layout and holds its own range of the rows, so a
+// call on rows goes straight to their owners. Only names and lifetimes are decided in
+// one place, by the registrar on the first node.
+package tensor
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rankyard/rankyard/agents/mesh"
+	"github.com/rankyard/rankyard/agents/roster"
+	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/wake"
+	"github.com/rankyard/rankyard/sdk/rank/protocol"
+)
+
+const reportInterval = time.Second
+
+// ErrNotFound is wrapped by the error for a name that no tensor has.
+var ErrNotFound = errors.New("there is no such tensor")
+
+var errFreed = protocol.Errorf(protocol.Invalid, "the tensor is gone: it was deleted, or all ranks have let go of it")
+
+// Config is what a service needs of its runner.
+type Config struct {
+	NodeStorage string                // what nodes: locations are relative to
+	Report      func(job.TensorShard) // may be nil; called on any goroutine
+}
+
+// Service is one node's part of an attempt's tensors.
+type Service struct {
+	config    Config
+	roster    roster.Roster
+	mesh      *mesh.Mesh
+	registrar *registrar // on the first node
+	exchanges atomic.Uint64
+	used      atomic.Bool     // until then it keeps silent, so that other jobs make no connection
+	buffers   chan *[2][]byte // for serving other nodes; their number bounds that memory
+	ctx       context.Context
+	stop      context.CancelCauseFunc
+	running   sync.WaitGroup
+	reporting sync.Once
+
+	mu     sync.Mutex // guards tables, and orders the start of goroutines with Close
+	tables map[int64]*table
+}
+
+// New returns a service, and makes it the mesh's handler for tensors.
+func New(config Config, r roster.Roster, m *mesh.Mesh) *Service {
+	if config.Report == nil {
+		config.Report = func(job.TensorShard) {}
+	}
+	s := &Service{config: config, roster: r, mesh: m, tables: map[int64]*table{}, buffers: make(chan *[2][]byte, servedAtOnce)}
+	for range servedAtOnce {
+		s.buffers <- new([2][]byte)
+	}
+	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	if r.Self == registrarNode {
+		s.registrar = newRegistrar(s)
+	}
+	m.Handle(mesh.Tensors, s)
+	return s
+}
+
+// Close ends all calls, and frees all shards.
+func (s *Service) Close() {
+	s.mu.Lock()
+	s.stop(protocol.Errorf(protocol.PeerLost, "%v", mesh.ErrClosed))
+	s.mu.Unlock()
+	s.running.Wait()
+	for _, t := range s.all() {
+		t.shard.free(context.Cause(s.ctx))
+	}
+}
+
+// Depart lets go of all that a local rank held.
+func (s *Service) Depart(rank int) {
+	if s.used.Load() {
+		s.spawn(func() { _, _ = ask[any](s, registrarNode, order{Depart: &rank}) }) // a lost registrar frees nothing anyway
+	}
+}
+
+func (s *Service) spawn(work func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() == nil {
+		s.running.Go(work)
+	}
+}
+
+func (s *Service) table(id int64) (*table, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t := s.tables[id]; t != nil {
+		return t, nil
+	}
+	return nil, errFreed
+}
+
+func (s *Service) all() []*table {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.tables))
+}
+
+// install makes this node's shard of a new tensor, or takes note of a change to one that it has.
+func (s *Service) install(l layout) error {
+	s.used.Store(true)
+	t, err := s.table(l.ID)
+	if err != nil {
+		if t, err = newTable(l, s.roster.Self); err != nil {
+			return err
+		}
+		s.mu.Lock()
+		s.tables[l.ID] = t
+		s.mu.Unlock()
+	}
+	t.report(s.config.Report, func(r *job.TensorShard) { r.Persistent = l.Persistent })
+	s.reporting.Do(func() { s.spawn(s.reportTraffic) })
+	return nil
+}
+
+func (s *Service) free(id int64) {
+	s.mu.Lock()
+	t := s.tables[id]
+	delete(s.tables, id)
+	s.mu.Unlock()
+	if t != nil {
+		t.shard.free(errFreed)
+		t.report(s.config.Report, func(r *job.TensorShard) { r.Freed = true })
+	}
+}
+
+func (s *Service) reportTraffic() {
+	for wake.Sleep(s.ctx, reportInterval) {
+		for _, t := range s.all() {
+			t.report(s.config.Report, func(*job.TensorShard) {})
+		}
+	}
+}
+
+// forRank gives an error the cause by which an SDK picks its type.
+func (s *Service) forRank(err error) *protocol.Error {
+	if lost, is := errors.AsType[*mesh.LostError](err); is {
+		return protocol.Errorf(protocol.PeerLost, "node %s is lost, with its rows: %v", s.roster.Nodes[lost.Node].Name, lost.Cause)
+	}
+	if err == nil {
+		return nil
+	}
+	cause := protocol.Invalid
+	if known, is := errors.AsType[*protocol.Error](err); is {
+		cause = known.Cause
+	}
+	return protocol.Errorf(cause, "%v", err)
+}
+
+// NodeLost implements mesh.Handler. Whatever waits for that node is told by the mesh itself.
+func (*Service) NodeLost(int, error) {}
