@@ -35,7 +35,6 @@ type attempt struct {
 	sdkPath            string
 	meshListener       net.Listener
 	plane              *dataplane.Plane // once started
-	inquiries          *inquiries       // once started
 	vault              *checkpoint.Vault
 	checkpoints        *checkpoint.Attempt // once started
 	news               *checkpointNews
@@ -62,7 +61,6 @@ func (a *attempt) start(order wire.Assignment) {
 		a.fail(job.NewFailure(job.FailureStart, "starting the data plane: "+err.Error()))
 		return
 	}
-	a.takeQuestions()
 	for _, share := range a.Shares {
 		for localRank := range share.Ranks {
 			r, err := a.startRank(share, localRank)

@@ -12,6 +12,7 @@ import (
 	"github.com/rankyard/rankyard/agents/dataplane"
 	"github.com/rankyard/rankyard/agents/roster"
 	"github.com/rankyard/rankyard/agents/shuffle"
+	"github.com/rankyard/rankyard/agents/tensor"
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
@@ -65,6 +66,7 @@ func (a *attempt) startDataPlane(mesh *wire.Mesh) (err error) {
 			SpillDir: string(a.node), NodeStorage: a.node.Storage(),
 			Report: func(progress job.Shuffle) { _ = a.spool.AppendShuffle(progress) }, // on a full disk, the ranks' logs say so
 		},
+		Tensors: tensor.Config{NodeStorage: a.node.Storage(), Report: func(shard job.TensorShard) { _ = a.spool.AppendTensor(shard) }},
 	})
 	if err == nil {
 		a.held = append(a.held, a.plane)
