@@ -210,3 +210,12 @@ func TestAnUnansweredQuestionLeavesNothing(t *testing.T) {
 	giveUp()
 	testkit.Await(t, "its withdrawal", func() bool { return s.count("questions") == 0 })
 }
+
+func TestTheLeaderDropsADeadReplicasQuestions(t *testing.T) {
+	f := fixture{t: t, databaseURL: storetest.URL(t)}
+	_, err := storetest.Connect(t, f.databaseURL).Exec(t.Context(), `
+		INSERT INTO questions (id, connection, expires_at) VALUES ('old', '', now()), ('new', '', now() + interval '1 hour')`)
+	require.NoError(t, err)
+	f.replica()
+	testkit.Await(t, "the sweep", func() bool { return f.count("questions") == 1 })
+}
