@@ -18,6 +18,7 @@ type request struct {
 	source, target []byte
 	tape           tape // in place of both
 	mapBytes       int  // of memory that comes with the result
+	bare           bool // its result is empty
 	reply          any
 	sequel         func(*connection) error // follows a reply, on the same connection
 
@@ -66,6 +67,9 @@ func (r *request) take(c *connection, result []byte) (number uint64, err error) 
 			return 0, err
 		}
 		return 0, r.sequel(c)
+	}
+	if r.bare {
+		return 0, nil
 	}
 	if len(result) < 8 {
 		return 0, protocol.ErrMalformed

@@ -123,7 +123,7 @@ func (l *loading) add(entry protocol.OfferedEntry, current any) error {
 	if err != nil {
 		return err
 	}
-	if array, is := current.(Array); is {
+	if array, is := asArray(current); is {
 		tag, name := untag(node)
 		if tag != "array" && tag != "tensor" {
 			return errors.New("it is not an array in the checkpoint")

@@ -1,6 +1,7 @@
 package rank
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -37,7 +38,12 @@ func (c *Checkpoints) save(ctx context.Context, step protocol.Step) (saved bool,
 		started := time.Now()
 		err := c.ask(ctx, t, protocol.CheckpointRequest{Begin: &step}, nil, &begun)
 		if err == nil && begun.Save {
-			err = c.stage(ctx, t, begun.Slot, started)
+			stage := func(problem error) error { return c.stage(ctx, t, begun.Slot, started, problem) }
+			if c.state.hasServed() {
+				err = c.session.betweenMeetings(ctx, stage)
+			} else {
+				err = stage(nil)
+			}
 			saved = err == nil || errors.Is(err, ErrStop)
 		}
 		if earlier := begun.Failure; earlier != nil {
@@ -48,10 +54,10 @@ func (c *Checkpoints) save(ctx context.Context, step protocol.Step) (saved bool,
 	return saved, err
 }
 
-func (c *Checkpoints) stage(ctx context.Context, t *turn, slot int, started time.Time) error {
+func (c *Checkpoints) stage(ctx context.Context, t *turn, slot int, started time.Time, problem error) error {
 	var memory []byte
 	entries, arrays, err := c.state.flatten()
-	if err == nil {
+	if err = cmp.Or(problem, err); err == nil {
 		memory, err = c.buffer(ctx, slot, arrays.bytes())
 	}
 	var stop bool

@@ -1,4 +1,4 @@
-// Package rank is Rankyard's Go SDK: collectives, remote calls, shuffles, checkpoints and metrics
+// Package rank is Rankyard's Go SDK: collectives, remote calls, shuffles, tensors, checkpoints and metrics
 // for a job's ranks. It offers what the Python SDK does, and roles in the two languages can
 // share groups. The work is done by the rank's runner; this package only frames requests
 // and shares buffers with it. Everything in it may be used from many goroutines.
@@ -26,6 +26,7 @@ type Session struct {
 	regions         regions
 	metrics         metrics
 	shuffles        shuffles
+	tensors         line     // of the collective calls on them
 	handlers        sync.Map // of Handler, by name
 
 	mu      sync.Mutex // guards channel
@@ -58,6 +59,7 @@ func Dial(ctx context.Context, address, key string) (*Session, error) {
 	}
 	s.group, s.everyone = s.newGroup(nil, s.Role(), own), s.newGroup(nil, "all roles", all)
 	s.shuffles.line = line{group: s.newGroup(nil, "shuffles", nil)}
+	s.tensors = line{group: s.newGroup(nil, "tensors", nil)}
 	return s, nil
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
-// State is what a checkpoint holds. An entry is an Array, which a load fills in place, or a pointer to
-// a value that encoding/json can take, which a load replaces whole. It is read anew at each call.
+// State is what a checkpoint holds. An entry is an Array or a *Tensor, which a load fills in place, or a
+// pointer to a value that encoding/json can take, which a load replaces whole. It is read anew at each call.
 //
 //	rank.State{"weights": rank.ArrayOf(weights, 64, 10), "epoch": &epoch}
 type State map[string]any
@@ -37,6 +37,26 @@ func ArrayOf[T Element](x []T, shape ...int) Array {
 func (a Array) Shard(whole, offset []int) Array {
 	a.tensor.Whole, a.tensor.Offset = widen(whole), widen(offset)
 	return a
+}
+
+func asArray(entry any) (Array, bool) {
+	if tensor, is := entry.(served); is {
+		return tensor.share(), true
+	}
+	array, is := entry.(Array)
+	return array, is
+}
+
+// bytes is the room that it takes on a tape.
+func (a Array) bytes() int64 {
+	if a.tensor.Served == 0 {
+		return int64(len(a.data))
+	}
+	size := a.tensor.ItemBytes
+	for _, length := range a.tensor.Shape {
+		size *= length
+	}
+	return size
 }
 
 // fitsShape divides, since a product could overflow.
@@ -68,6 +88,7 @@ func (s State) check(name string) error {
 	value, found := s[name]
 	array, isArray := value.(Array)
 	_, isArrayPointer := value.(*Array)
+	tensor, isServed := value.(served)
 	pointer := reflect.ValueOf(value)
 	switch {
 	case !found:
@@ -77,7 +98,9 @@ func (s State) check(name string) error {
 	case isArray && !array.fitsShape():
 		return fmt.Errorf("the slice of %q does not have the shape %v", name, array.tensor.Shape)
 	case !isArray && (isArrayPointer || pointer.Kind() != reflect.Pointer || pointer.IsNil()):
-		return fmt.Errorf("%q must be ArrayOf a slice, or a pointer to a plain value, not this %T", name, value)
+		return fmt.Errorf("%q must be ArrayOf a slice, a *Tensor, or a pointer to a plain value, not this %T", name, value)
+	case isServed:
+		return tensor.checkOpen()
 	}
 	return nil
 }
@@ -90,7 +113,7 @@ func (s State) flatten() (entries map[string]protocol.StateEntry, arrays tape, e
 			return nil, nil, err
 		}
 		var node any
-		if array, is := s[name].(Array); is {
+		if array, is := asArray(s[name]); is {
 			node, arrays = tagged("array", name), arrays.add(name, array)
 		} else if node, err = encodeValue(s[name]); err != nil {
 			return nil, nil, fmt.Errorf("%q cannot be in a checkpoint: %w", name, err)
@@ -115,7 +138,7 @@ func (t tape) bytes() int64 {
 		return 0
 	}
 	last := t[len(t)-1]
-	return last.tensor.At + int64(len(last.data))
+	return last.tensor.At + last.bytes()
 }
 
 func (t tape) tensors() []protocol.StateTensor {

@@ -39,6 +39,10 @@ func FuzzParseCopy(f *testing.F) { fuzzParser(f, ParseCopy, Copy.Append, Copy{1,
 
 func FuzzParseVote(f *testing.F) { fuzzParser(f, ParseVote, Vote.Append, Vote{1, -2, 3}) }
 
+func FuzzParseRows(f *testing.F) {
+	fuzzParser(f, ParseRows, Rows.Append, Rows{ReadRows, false, 1 << 52, -1, 3}, Rows{AddRows, true, 7, 0, 1 << 20})
+}
+
 func FuzzParseFragment(f *testing.F) {
 	fuzzParser(f, ParseFragment, Fragment.Append, Fragment{Reply, 1, 2, 3, 6, 4, []byte("ab")})
 }
