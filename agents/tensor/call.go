@@ -117,12 +117,25 @@ func (c *call) open(open protocol.OpenTensor) (protocol.Tensor, error) {
 	if err := c.begin(label+")", err); err != nil {
 		return protocol.Tensor{}, err
 	}
-	return c.handOver(onFirstRank(c, func() (grant, error) {
-		return ask[grant](s, registrarNode, order{Claim: &claim{
-			Name: open.Name, Ranks: ranksOf(s.roster, c.self.Role), Timeout: c.request.Timeout,
-			Layout: &l, Placed: placed, Fills: open.Fills, Purpose: open.Purpose,
-		}})
+	return c.handOver(c.claimForRole(claim{
+		Name: open.Name, Ranks: ranksOf(s.roster, c.self.Role), Timeout: c.request.Timeout,
+		Layout: &l, Placed: placed, Fills: open.Fills, Purpose: open.Purpose,
 	}))
+}
+
+// claimForRole gives the holds back if the ranks cannot be told of them, since they would keep the name taken.
+func (c *call) claimForRole(wanted claim) (grant, error) {
+	var granted grant
+	told, err := onFirstRank(c, func() (_ grant, err error) {
+		granted, err = ask[grant](c.service, registrarNode, order{Claim: &wanted})
+		return granted, err
+	})
+	if err != nil && granted.Layout.ID != 0 {
+		for _, rank := range wanted.Ranks {
+			_, _ = ask[any](c.service, registrarNode, order{Release: &hold{granted.Layout.ID, rank}}) // the first failure says more
+		}
+	}
+	return told, err
 }
 
 func (c *call) handOver(g grant, err error) (protocol.Tensor, error) {
