@@ -44,11 +44,15 @@ func startJob(t *testing.T) *job { return startAttempt(t, ranks, 2, nil) }
 
 // startAttempt keeps checkpoints if it is given a vault for each node.
 func startAttempt(t *testing.T, ranks []roster.Rank, number int, vaults []vault) *job {
+	return startNodes(t, 2, ranks, number, vaults)
+}
+
+func startNodes(t *testing.T, count int, ranks []roster.Rank, number int, vaults []vault) *job {
 	j := &job{t: t, ranks: ranks}
 	j.ctx = j.within(time.Minute)
 	var nodes []roster.Node
 	var listeners []net.Listener
-	for node := range 2 {
+	for node := range count {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		require.NoError(t, err)
 		listeners, nodes = append(listeners, listener), append(nodes, roster.Node{Name: fmt.Sprint("box", node), Address: listener.Addr().String()})
