@@ -49,29 +49,52 @@ func (s *Service) update(u update) error {
 	return nil
 }
 
-// occurrence is one gradient of a row.
-type occurrence struct {
-	id       int64
-	order    int
-	gradient []float32
-}
-
-// takeGradients returns a round's by id, then rank, then place, so that their order of arrival cannot show. It wants mu held.
-func (s *shard) takeGradients(round, rowBytes int64) (all []occurrence) {
+// takeDeposits returns a round's in the order of their ranks, so that their order of arrival cannot show.
+func (s *shard) takeDeposits(round int64) (all []*deposit) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, rank := range slices.Sorted(maps.Keys(s.gradients)) {
 		if d := s.gradients[rank]; d.round == round {
-			for i, id := range d.ids {
-				all = append(all, occurrence{id, len(all), viewAs[float32](values{data: d.rows}.row(i, rowBytes))})
-			}
+			all = append(all, d)
 			delete(s.gradients, rank)
 		}
 	}
-	slices.SortFunc(all, func(a, b occurrence) int { return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(a.order, b.order)) })
 	return all
+}
+
+// total is the sum of a row's gradients.
+type total struct {
+	id, count int64
+	sum       []float64
+}
+
+func addUp(deposits []*deposit, width int) (totals []total) {
+	places := map[int64]int{}
+	var room []float64
+	for _, d := range deposits {
+		rows := viewAs[float32](d.rows)
+		for i, id := range d.ids {
+			place, known := places[id]
+			if !known {
+				if len(room) < width {
+					room = make([]float64, width*min(len(d.ids)-i, 256))
+				}
+				place, totals, room = len(totals), append(totals, total{id: id, sum: room[:width]}), room[width:]
+				places[id] = place
+			}
+			totals[place].count++
+			sum := totals[place].sum
+			for j, g := range rows[i*width:][:len(sum)] {
+				sum[j] += float64(g)
+			}
+		}
+	}
+	return totals
 }
 
 // apply takes the weight's table, and then those of the state.
 func (u update) apply(tables []*table) error {
+	totals := addUp(tables[0].shard.takeDeposits(u.Round), int(tables[0].unit/4))
 	for _, t := range slices.SortedFunc(slices.Values(tables), func(a, b *table) int { return cmp.Compare(a.ID, b.ID) }) {
 		t.shard.mu.Lock()
 		defer t.shard.mu.Unlock()
@@ -79,23 +102,16 @@ func (u update) apply(tables []*table) error {
 			return t.shard.gone
 		}
 	}
-	weight, rule := tables[0], rules[u.Update.Rule]
-	gradient, rows := make([]float64, weight.unit/4), make([][]byte, len(tables))
-	for rest := weight.shard.takeGradients(u.Round, weight.unit); len(rest) > 0; {
-		id, count := rest[0].id, 0
+	rule, rows := rules[u.Update.Rule], make([][]byte, len(tables))
+	for place, row := range totals {
 		for i, t := range tables {
-			rows[i] = t.shard.row(id, t.unit)
-			prefetch(t.shard.row(rest[min(prefetchAhead, len(rest)-1)].id, t.unit))
+			rows[i] = t.shard.row(row.id, t.unit)
+			prefetch(t.shard.row(totals[min(place+prefetchAhead, len(totals)-1)].id, t.unit))
 		}
-		for clear(gradient); len(rest) > 0 && rest[0].id == id; rest, count = rest[1:], count+1 {
-			for i, g := range rest[0].gradient {
-				gradient[i] += float64(g)
-			}
+		for i := 0; i < len(row.sum) && row.count > 1 && !u.Update.Sum; i++ {
+			row.sum[i] /= float64(row.count)
 		}
-		for i := 0; i < len(gradient) && count > 1 && !u.Update.Sum; i++ {
-			gradient[i] /= float64(count)
-		}
-		rule.apply(u.Update, gradient, viewAs[float32](rows[0]), rows[1:])
+		rule.apply(u.Update, row.sum, viewAs[float32](rows[0]), rows[1:])
 	}
 	return nil
 }

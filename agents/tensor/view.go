@@ -81,7 +81,7 @@ func (s *Service) Query(ctx context.Context, query job.RowQuery) (job.TensorRows
 	}
 	err := t.check(m.selection)
 	if err == nil && m.count > job.MaxRowQueryBytes/max(m.Unit, 1) {
-		err = fmt.Errorf("%d rows of %d bytes are more than the %d bytes that one request may read", m.count, m.Unit, job.MaxRowQueryBytes)
+		err = fmt.Errorf("%d rows of %d bytes are more than the %d bytes that one request may read; the CLI's --out makes several", m.count, m.Unit, job.MaxRowQueryBytes)
 	}
 	if err != nil {
 		return job.TensorRows{}, s.forRank(err)

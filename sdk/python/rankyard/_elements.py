@@ -59,7 +59,7 @@ class Elements:
         return sys.modules["numpy"].empty(shape, self.dtype)
 
     def convert(self, values: Any, shape: tuple[int, ...], *, rounding: bool = False) -> Any:
-        """Returns an array of this type and a shape. Python's own numbers have no type, so those are judged by value."""
+        """Returns an array of this type and a shape. Python's own numbers are judged by value."""
         if not is_tensor(values) and not hasattr(values, "dtype"):
             values, rounding = _from_python(values, shape), True
         if values.dtype != self.dtype or not (is_tensor(values) or values.dtype.isnative):

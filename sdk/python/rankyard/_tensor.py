@@ -78,7 +78,7 @@ class DistTensor:
 
     @classmethod
     def attach(cls, name: str, *, timeout: float | None = None) -> DistTensor:
-        """Waits until someone has created and filled the tensor of this name. It needs no other rank of its own role."""
+        """Waits until someone has created and filled the tensor of this name. One rank alone may call it."""
         return cls._of(ask(timeout, attach=str(name)))
 
     @classmethod
@@ -95,7 +95,7 @@ class DistTensor:
         self.partition: tuple[int, ...] = tuple(described["bounds"])
         self.local_rows = range(*described["local"])
         self._hold = weakref.finalize(self, _release, self._id, os.getpid() if held else 0)
-        self._hold.atexit = False  # the runner sees a rank end
+        self._hold.atexit = False  # type: ignore[misc]  # the runner sees a rank end
 
     def _beside(self, purpose: str, shape: Sequence[int], dtype: str, timeout: float | None) -> DistTensor:
         """Creates an unnamed tensor whose rows lie where this one's do."""

@@ -121,7 +121,7 @@ def test_a_bad_creation_fails_on_all_ranks():
         return np.ones(shape, dtype) if rank != 2 else 1 / 0
 
     for arguments, keywords, error, message in [
-        (((1 << 40, 64), "float32"), {}, ry.Error, f"needs {1 << 48} bytes on the machine of .* where \\d+ bytes are free"),
+        (((1 << 40, 64), "float32"), {}, ry.Error, f"needs {1 << 48} bytes on .* where \\d+ bytes are free"),
         (((1 << 61, 8), "float32"), {}, ry.Error, "there can be no tensor"),
         (((4, 2 + (rank == 1)), "float32"), {}, ry.Mismatch, r"float32 \(4, 3\)"),
         (((4, -2 if rank == 3 else 2), "float32"), {}, ry.Error, "a length is a whole number"),
@@ -143,7 +143,7 @@ def test_init_func_makes_pieces_that_differ_though_ranks_have_one_seed():
 
     def noise(shape, dtype):
         shapes.append(shape)
-        columns = torch.rand(shape[0]).numpy(), np.random.rand(shape[0]), np.full(shape[0], random.random())  # noqa: NPY002
+        columns = torch.rand(shape[0]).numpy(), np.random.rand(shape[0]), np.full(shape[0], random.random())
         return np.pad(np.stack(columns, 1), ((0, 0), (0, shape[1] - 3)))
 
     def make():
@@ -204,7 +204,7 @@ def test_a_persistent_tensor_lasts_until_it_is_deleted():
     if rank == 3:
         tensor.delete()
     group.barrier()
-    with pytest.raises(ry.Error, match="deleted|closed"):
+    with pytest.raises(ry.Error, match=r"deleted|closed"):
         tensor[:]
     with pytest.raises(ry.Timeout, match="nobody has created it"):
         ry.DistTensor.attach("kept", timeout=0.01)
