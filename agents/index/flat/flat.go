@@ -1,4 +1,8 @@
 // Package flat finds the exact nearest neighbours among one node's vectors.
+//
+// Every score comes from a scan kernel, which takes one query and rounds in one fixed way, so a
+// score depends on nothing but the query and the vector. Batches first go through sift, a matrix
+// product that is faster and rounds differently, and that only rules out rows which cannot rank.
 package flat
 
 import "math"
@@ -6,11 +10,11 @@ import "math"
 // Metric says how a query scores a vector.
 type Metric string
 
-// The metrics.
+// The metrics. A score that overflows to NaN ranks last.
 const (
 	InnerProduct Metric = "ip"
-	Cosine       Metric = "cosine"
-	L2           Metric = "l2"
+	Cosine       Metric = "cosine" // 0 for a zero vector or query.
+	L2           Metric = "l2"     // The squared distance, smallest first.
 )
 
 // Hit is a vector that a search found.
@@ -19,47 +23,87 @@ type Hit struct {
 	Score float32
 }
 
-type kernels struct {
-	widen       func([]float32, []byte)
-	narrow      func([]byte, []float32)
-	firstBeyond func([]float32, float32) int
-}
-
-var best = &kernels{widen, narrow, firstBeyond}
+// widestSIMD is the width beyond which one group of rows would keep a kernel from preemption for too long.
+const widestSIMD = 1 << 16
 
 // Table is immutable and safe for concurrent searches.
 type Table struct {
-	metric  Metric
-	dim     int
-	half    bool
-	ids     []int64
-	vectors []byte
+	kernels  *kernels
+	scan     scanFunc
+	metric   Metric
+	dim      int
+	half     bool
+	rowBytes int
+	ids      []int64
+	vectors  []byte
+	// The kernels read whole groups and whole vectors. They may do so in place in the first bodyRows
+	// rows; tail is a padded copy of the few others.
+	bodyRows int
+	tail     []byte
+	// norms has each row's length: squared for L2, and 1 in place of 0 for the cosine.
+	norms    []float32
+	siftable bool
 }
 
-// New borrows ids and vectors.
+// New borrows ids and vectors, which are row-major, as Encode writes them. It reads every vector once.
 func New(metric Metric, dim int, half bool, ids []int64, vectors []byte) *Table {
-	return &Table{metric, dim, half, ids, vectors}
+	if dim > widestSIMD {
+		return portable.newTable(metric, dim, half, ids, vectors)
+	}
+	return best.newTable(metric, dim, half, ids, vectors)
 }
 
-// Search returns min(k, rows) hits for each query, best first, one query after another.
-func (t *Table) Search(queries []float32, k, _ int) []Hit {
-	k = min(k, len(t.ids))
-	var hits []Hit
-	row := make([]float32, t.dim)
-	for ; k > 0 && len(queries) > 0; queries = queries[t.dim:] {
-		q, found, size := queries[:t.dim], top{t.metric.order(), make([]Hit, 0, k)}, len(t.vectors)/len(t.ids)
-		for i, id := range t.ids {
-			Decode(row, t.vectors[i*size:][:size], t.half)
-			score := dot(q, row)
-			if t.metric == L2 {
-				score = distance(q, row)
-			} else if t.metric == Cosine && score != 0 {
-				score /= float32(math.Sqrt(float64(dot(q, q)) * float64(dot(row, row))))
-			}
-			found.offer(Hit{id, score})
-		}
-		found.sort()
-		hits = append(hits, found.hits...)
+func (k *kernels) newTable(metric Metric, dim int, half bool, ids []int64, vectors []byte) *Table {
+	t := &Table{
+		kernels: k, scan: k.scans[metric][0], metric: metric, dim: dim, half: half,
+		rowBytes: dim * elementBytes(half), ids: ids, vectors: vectors,
+		norms:    make([]float32, len(ids)+groupRows+lanes),
+		siftable: k.sift != nil && dim <= widestSift,
 	}
-	return hits
+	if half {
+		t.scan = k.scans[metric][1]
+	}
+
+	overread := roundUp(dim, lanes) - dim
+	t.bodyRows = max(0, len(ids)-roundUp(overread, dim)/dim) / groupRows * groupRows
+	t.tail = make([]byte, roundUp(len(ids)-t.bodyRows, groupRows)*t.rowBytes+overread*elementBytes(half))
+	copy(t.tail, vectors[t.bodyRows*t.rowBytes:len(ids)*t.rowBytes])
+
+	scratch := make([]float32, dim)
+	for row := range ids {
+		squared := squaredLength(t.floats(scratch, row, 1))
+		t.siftable = t.siftable && squared <= longestSift*longestSift
+		switch {
+		case metric == L2:
+			t.norms[row] = float32(squared)
+		case metric == Cosine && squared == 0:
+			t.norms[row] = 1
+		default:
+			t.norms[row] = float32(math.Sqrt(squared))
+		}
+	}
+	return t
+}
+
+// floats gives rows as float32: in place, or else in scratch.
+func (t *Table) floats(scratch []float32, first, rows int) []float32 {
+	stored := t.vectors[first*t.rowBytes:][:rows*t.rowBytes]
+	if !t.half {
+		return view[float32](stored)
+	}
+	t.kernels.decode(scratch, stored, true)
+	return scratch[:rows*t.dim]
+}
+
+// squaredLength is the same on every processor: its products are exact, fused or not.
+func squaredLength(v []float32) float64 {
+	var a, b, c, d float64
+	for ; len(v) >= 4; v = v[4:] {
+		w, x, y, z := float64(v[0]), float64(v[1]), float64(v[2]), float64(v[3])
+		a, b, c, d = a+w*w, b+x*x, c+y*y, d+z*z
+	}
+	for _, x := range v {
+		a += float64(x) * float64(x)
+	}
+	return (a + b) + (c + d)
 }

@@ -29,7 +29,7 @@ func (o order) before(a, b Hit) bool {
 	return a.ID < b.ID
 }
 
-func isNaN(v float32) bool { return math.IsNaN(float64(v)) }
+func isNaN(v float32) bool { return v != v }
 
 // top keeps the best cap(hits) hits. Once full, they are a heap with the worst at the root.
 type top struct {
@@ -38,6 +38,14 @@ type top struct {
 }
 
 func (t *top) full() bool { return len(t.hits) == cap(t.hits) }
+
+// bound is the score to beat or tie. Until there is one it is NaN, than which nothing compares worse.
+func (t *top) bound() float32 {
+	if t.full() {
+		return t.hits[0].Score
+	}
+	return float32(math.NaN())
+}
 
 // offer reports whether the score to beat may have changed.
 func (t *top) offer(hit Hit) bool {
