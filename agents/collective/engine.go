@@ -24,14 +24,15 @@ type Engine struct {
 	roster roster.Roster
 	mesh   *mesh.Mesh
 
-	mu       sync.Mutex // guards the rest, and all that groups and operations mark as guarded
-	ledgers  map[uint64]*ledger
-	gone     map[int]departure // by rank
-	lost     map[int]error     // by node
-	watched  map[int]bool      // nodes that tell us of their ranks' ends
-	watchers map[int]bool      // nodes that we tell
-	queries  uint64
-	pairs    pairs
+	mu        sync.Mutex // guards the rest, and all that groups and operations mark as guarded
+	ledgers   map[uint64]*ledger
+	gone      map[int]departure // by rank
+	lost      map[int]error     // by node
+	watched   map[int]bool      // nodes that tell us of their ranks' ends
+	watchers  map[int]bool      // nodes that we tell
+	listeners []func(roster.Departure)
+	queries   uint64
+	pairs     pairs
 }
 
 // New returns an engine, and makes it the mesh's handler for collectives.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rankyard/rankyard/agents/mesh"
+	"github.com/rankyard/rankyard/agents/roster"
 	"github.com/rankyard/rankyard/internal/words"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
@@ -18,15 +19,14 @@ const queryPatience = time.Second
 
 // departure is the end of a rank.
 type departure struct {
-	Rank  int
-	How   string
+	roster.Departure
 	Made  map[uint64]uint64 // after a clean exit, its calls by group, which can still complete
 	order int               // in which this node heard
 }
 
 // Depart records that a rank on this node has ended; how completes "rank 1 …".
 func (e *Engine) Depart(rank int, how string, clean bool) {
-	d := departure{Rank: rank, How: how, Made: map[uint64]uint64{}}
+	d := departure{Departure: roster.Departure{Rank: rank, How: how, Clean: clean}, Made: map[uint64]uint64{}}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for id, l := range e.ledgers {
@@ -51,6 +51,19 @@ func (e *Engine) watch(nodes []int) {
 	}
 }
 
+// Departures is a roster.Departures.
+func (e *Engine) Departures(tell func(roster.Departure)) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.listeners = append(e.listeners, tell)
+	for _, d := range e.gone {
+		tell(d.Departure)
+	}
+	for node := range e.roster.Nodes {
+		e.watch([]int{node})
+	}
+}
+
 func (e *Engine) addWatcher(node int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -71,6 +84,9 @@ func (e *Engine) recordDeparture(d departure) {
 func (e *Engine) markGone(d departure) {
 	d.order = len(e.gone)
 	e.gone[d.Rank] = d
+	for _, tell := range e.listeners {
+		tell(d.Departure)
+	}
 	e.reconsider()
 }
 

@@ -54,8 +54,9 @@ func (c *conveyor) load(offset, bytes int64) ([]byte, error) {
 
 func (c *conveyor) WriteAt(p []byte, offset int64) (n int, err error) {
 	for chunk := range slices.Chunk(p, conveyedBytes) {
-		err := c.Emit(offset+int64(n), int64(len(chunk)), func(room []byte) error {
+		err := c.Emit(offset+int64(n), int64(len(chunk)), func(room []byte, ready func(from, to int64)) error {
 			n += copy(room, chunk)
+			ready(0, int64(len(chunk)))
 			return nil
 		})
 		if err != nil {
@@ -65,8 +66,8 @@ func (c *conveyor) WriteAt(p []byte, offset int64) (n int, err error) {
 	return n, nil
 }
 
-// Emit has fill write some of the output into the window.
-func (c *conveyor) Emit(offset, bytes int64, fill func([]byte) error) error {
+// Emit has fill write some of the output into the window. The rank copies each range that is said to be ready.
+func (c *conveyor) Emit(offset, bytes int64, fill func(room []byte, ready func(from, to int64)) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed || c.used+bytes > windowBytes {
@@ -74,12 +75,11 @@ func (c *conveyor) Emit(offset, bytes int64, fill func([]byte) error) error {
 			return err
 		}
 	}
-	if err := fill(c.window.memory.bytes[c.used:][:bytes]); err != nil {
-		return err
-	}
-	c.window.direct(protocol.KindCopyOut, protocol.Copy{ArrayOffset: uint64(offset), WindowOffset: uint64(c.used), Bytes: uint64(bytes)})
+	start := c.used
 	c.used += bytes
-	return nil
+	return fill(c.window.memory.bytes[start:c.used], func(from, to int64) {
+		c.window.direct(protocol.KindCopyOut, protocol.Copy{ArrayOffset: uint64(offset + from), WindowOffset: uint64(start + from), Bytes: uint64(to - from)})
+	})
 }
 
 // close returns when the window is free for the next request.

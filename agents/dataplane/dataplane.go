@@ -92,7 +92,7 @@ func Start(config Config) (*Plane, error) {
 	p.engine = collective.New(r, p.mesh)
 	p.router = rpc.New(r, p.mesh, p.engine)
 	p.shuffles = shuffle.New(config.Shuffles, r, p.mesh)
-	p.tensors = tensor.New(config.Tensors, r, p.mesh)
+	p.tensors = tensor.New(config.Tensors, r, p.mesh, p.engine.Departures)
 	p.mesh.Start()
 	p.running.Go(p.accept)
 	return p, nil
@@ -126,7 +126,6 @@ func (p *Plane) accept() {
 func (p *Plane) Depart(rank int, how string, clean bool) {
 	p.engine.Depart(rank, how, clean)
 	p.regions.freeAll(rank)
-	p.tensors.Depart(rank)
 	if p.config.Checkpoints != nil {
 		p.config.Checkpoints.Depart(rank, how, clean)
 	}

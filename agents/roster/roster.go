@@ -30,3 +30,23 @@ func (r Roster) Describe(index int) string {
 	rank := r.Ranks[index]
 	return fmt.Sprintf("%s/%d on %s", rank.Role, rank.Rank, r.Nodes[rank.Node].Name)
 }
+
+// Members returns the indexes of a role's ranks.
+func (r Roster) Members(role string) (indexes []int) {
+	for index, rank := range r.Ranks {
+		if rank.Role == role {
+			indexes = append(indexes, index)
+		}
+	}
+	return indexes
+}
+
+// Departure is the end of a rank.
+type Departure struct {
+	Rank  int
+	How   string // completes "rank 1 …"
+	Clean bool
+}
+
+// Departures has tell called for each rank that has ended or ends, on any node. tell must not block.
+type Departures func(tell func(Departure))

@@ -33,11 +33,10 @@ type call struct {
 
 // Serve answers one request. Its result is for encoding as JSON.
 func (s *Service) Serve(ctx context.Context, caller Caller, request protocol.TensorRequest) (any, error) {
-	s.used.Store(true)
 	c := &call{caller, s, ctx, request, s.roster.Ranks[caller.Index()]}
 	result, err := c.serve()
 	if err != nil {
-		return nil, s.forRank(err)
+		return nil, s.office.Explain(err)
 	}
 	return result, nil
 }
@@ -84,25 +83,18 @@ func (c *call) begin(label string, problem error) error {
 }
 
 func (c *call) agree(problem error) error {
-	if problem != nil && len(ranksOf(c.service.roster, c.self.Role)) > 1 {
+	if problem != nil && len(c.service.roster.Members(c.self.Role)) > 1 {
 		problem = fmt.Errorf("%w (on %s)", problem, c.service.roster.Describe(c.Index()))
 	}
-	return together.Agree(c, c.service.forRank(problem))
+	return together.Agree(c, c.service.office.Explain(problem))
 }
 
 // onFirstRank has the role's first rank do something, and gives all the outcome.
 func onFirstRank[T any](c *call, work func() (T, error)) (T, error) {
-	var own reply[T]
-	var bid uint8
-	if c.self.Rank == 0 {
+	return together.OnFirst(c, c.self.Rank == 0, func() (T, *protocol.Error) {
 		result, err := work()
-		own, bid = reply[T]{result, c.service.forRank(err)}, 1
-	}
-	outcome, err := together.Pick(c, bid, own)
-	if outcome.Failure != nil {
-		err = outcome.Failure
-	}
-	return outcome.Result, err
+		return result, c.service.office.Explain(err)
+	})
 }
 
 func (c *call) open(open protocol.OpenTensor) (protocol.Tensor, error) {
@@ -118,7 +110,7 @@ func (c *call) open(open protocol.OpenTensor) (protocol.Tensor, error) {
 		return protocol.Tensor{}, err
 	}
 	return c.handOver(c.claimForRole(claim{
-		Name: open.Name, Ranks: ranksOf(s.roster, c.self.Role), Timeout: c.request.Timeout,
+		Name: open.Name, Ranks: s.roster.Members(c.self.Role), Timeout: c.request.Timeout,
 		Layout: &l, Placed: placed, Fills: open.Fills, Purpose: open.Purpose,
 	}))
 }

@@ -4,12 +4,10 @@ package tensor
 
 import (
 	"cmp"
-	"encoding/binary"
-	"errors"
-	"slices"
-	"sync"
 
+	"github.com/rankyard/rankyard/agents/errand"
 	"github.com/rankyard/rankyard/agents/mesh"
+	"github.com/rankyard/rankyard/internal/memory"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -19,39 +17,35 @@ import (
 // servedAtOnce is how many of other nodes' requests a node works on, with two segments each.
 const servedAtOnce = 8
 
-// rowsHeader starts a request. Any ids follow it.
-type rowsHeader struct {
-	Kind         byte
+// rowsOrder has any ids beside it.
+type rowsOrder struct {
 	Purpose      purpose
 	First, Count int64
-	Sequence     uint64
 }
 
 // exchange has another node carry out a motion.
 func (s *Service) exchange(node int, m motion, data []byte) error {
-	header := rowsHeader{kindRows, m.purpose, m.first, m.count, s.nextSequence()}
-	request, _ := binary.Append(nil, binary.LittleEndian, header) // it has a fixed size
-	s.mesh.Notify(node, mesh.Tensors, append(request, viewAs[byte](m.ids)...))
+	sequence := s.office.Send(node, order{Rows: &rowsOrder{m.purpose, m.first, m.count}}, memory.As[byte](m.ids))
 	var err error
 	var landings []*mesh.Landing
 	for from, to := range m.segments() {
 		if segment := data[from*m.Unit : to*m.Unit]; m.Action == protocol.ReadRows {
-			landings = append(landings, s.expect(node, header.Sequence, from*m.Unit, segment)...)
+			landings = append(landings, s.expect(node, sequence, from*m.Unit, segment)...)
 		} else if err == nil {
-			err = s.send(node, header.Sequence, from*m.Unit, segment)
+			err = s.send(node, sequence, from*m.Unit, segment)
 		}
 	}
 	if err = cmp.Or(err, s.await(landings)); err != nil {
 		return err
 	}
-	_, err = awaitReply[any](s, node, header.Sequence)
+	_, err = errand.Await[any](s.office, node, sequence)
 	return err
 }
 
 // send and expect divide only a row that is too large for one message. Its offset tags each.
 func (s *Service) send(node int, sequence uint64, offset int64, data []byte) error {
 	for from, to := range spans(int64(len(data)), mesh.MaxPayload) {
-		if err := s.mesh.Send(s.ctx, node, tagOf(sequence, offset+from), data[from:to]); err != nil {
+		if err := s.mesh.Send(s.office.Context(), node, s.office.Tag(sequence, uint64(offset+from)), data[from:to]); err != nil {
 			return err
 		}
 	}
@@ -60,14 +54,14 @@ func (s *Service) send(node int, sequence uint64, offset int64, data []byte) err
 
 func (s *Service) expect(node int, sequence uint64, offset int64, into []byte) (landings []*mesh.Landing) {
 	for from, to := range spans(int64(len(into)), mesh.MaxPayload) {
-		landings = append(landings, s.mesh.Expect(node, tagOf(sequence, offset+from), into[from:to]))
+		landings = append(landings, s.mesh.Expect(node, s.office.Tag(sequence, uint64(offset+from)), into[from:to]))
 	}
 	return landings
 }
 
 func (s *Service) await(landings []*mesh.Landing) (err error) {
 	for _, landing := range landings {
-		err = cmp.Or(err, landing.Wait(s.ctx))
+		err = cmp.Or(err, landing.Wait(s.office.Context()))
 	}
 	return err
 }
@@ -81,15 +75,11 @@ type serving struct {
 	buffers  *[2][]byte
 }
 
-func (s *Service) serveRows(node int, request []byte) {
-	var header rowsHeader
-	size, err := binary.Decode(request, binary.LittleEndian, &header)
-	if err != nil || header.Purpose.Unit <= 0 {
-		return
-	}
-	e := serving{Service: s, motion: motion{header.Purpose, selection{first: header.First, count: header.Count}}, node: node, sequence: header.Sequence}
-	if ids := request[size:]; len(ids) > 0 {
-		e.selection = listed(viewAs[int64](slices.Clone(ids))) // a copy is aligned
+func (s *Service) serveRows(request errand.Errand[order]) (err error) {
+	o := request.Order.Rows
+	e := serving{Service: s, motion: motion{o.Purpose, selection{first: o.First, count: o.Count}}, node: request.From, sequence: request.Sequence}
+	if len(request.Data) > 0 {
+		e.selection = listed(memory.As[int64](request.Data))
 	}
 	e.buffers = <-s.buffers
 	if e.Action == protocol.ReadRows {
@@ -101,7 +91,7 @@ func (s *Service) serveRows(node int, request []byte) {
 		*e.buffers = [2][]byte{}
 	}
 	s.buffers <- e.buffers
-	s.reply(node, header.Sequence, nil, err)
+	return err
 }
 
 func (e serving) carryOut(from, to int64, data []byte) error {
@@ -112,22 +102,13 @@ func (e serving) carryOut(from, to int64, data []byte) error {
 	return t.shard.carryOut(e.slice(from, to), values{data: data})
 }
 
-// giveRows gathers a segment while the one before is on its way.
+// giveRows has two segments under way.
 func (e serving) giveRows() error {
-	var sending [2]sync.WaitGroup
-	var refused error
-	var unsent [2]error
-	lane := 0
-	for from, to := range e.segments() {
-		sending[lane].Wait()
-		segment, failure := sized(&e.buffers[lane], (to-from)*e.Unit), &unsent[lane]
-		refused = cmp.Or(refused, e.carryOut(from, to, segment))
-		sending[lane].Go(func() { *failure = cmp.Or(*failure, e.send(e.node, e.sequence, from*e.Unit, segment)) })
-		lane = 1 - lane
-	}
-	sending[0].Wait()
-	sending[1].Wait()
-	return errors.Join(refused, unsent[0], unsent[1])
+	return inLanes(len(e.buffers), e.count, rowsIn(segmentBytes, e.Unit), func(lane int, from, to int64) error {
+		segment := sized(&e.buffers[lane], (to-from)*e.Unit)
+		refused := e.carryOut(from, to, segment)
+		return cmp.Or(refused, e.send(e.node, e.sequence, from*e.Unit, segment))
+	})
 }
 
 // takeRows applies the segments in their order, each while the next arrives.

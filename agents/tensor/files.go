@@ -100,7 +100,7 @@ func (c *call) load(given protocol.TensorFile) error {
 	if err := c.agree(about(given.Path, err)); err != nil {
 		return err
 	}
-	fingerprints := make([]int64, len(ranksOf(c.service.roster, c.self.Role)))
+	fingerprints := make([]int64, len(c.service.roster.Members(c.self.Role)))
 	fingerprints[c.self.Rank] = fingerprint
 	if err := c.Sum(fingerprints); err != nil {
 		return err

@@ -137,18 +137,8 @@ func cut(total int64, part, parts int) int64 {
 	return int64(start)
 }
 
-// ranksOf returns a role's indexes in the roster.
-func ranksOf(r roster.Roster, role string) (indexes []int) {
-	for index, rank := range r.Ranks {
-		if rank.Role == role {
-			indexes = append(indexes, index)
-		}
-	}
-	return indexes
-}
-
 func nodesOf(r roster.Roster, role string) (nodes []int) {
-	for _, index := range ranksOf(r, role) {
+	for _, index := range r.Members(role) {
 		nodes = append(nodes, r.Ranks[index].Node)
 	}
 	return slices.Compact(nodes)
@@ -157,7 +147,7 @@ func nodesOf(r roster.Roster, role string) (nodes []int) {
 // shareOf divides all rows among a rank's role. Each keeps to its own node, unless some rows are on none of theirs.
 func (l layout) shareOf(r roster.Roster, index int) [2]int64 {
 	self := r.Ranks[index]
-	peers, rows, covered := ranksOf(r, self.Role), [2]int64{0, l.rows()}, int64(0)
+	peers, rows, covered := r.Members(self.Role), [2]int64{0, l.rows()}, int64(0)
 	for _, node := range nodesOf(r, self.Role) {
 		held := l.rangeOn(node)
 		covered += held[1] - held[0]

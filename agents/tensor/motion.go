@@ -3,9 +3,10 @@
 package tensor
 
 import (
-	"errors"
+	"cmp"
 	"iter"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
@@ -29,7 +30,7 @@ type selection struct {
 
 func listed(ids []int64) selection { return selection{count: int64(len(ids)), ids: ids} }
 
-// purpose has a fixed size, for the wire.
+// purpose is what a motion does.
 type purpose struct {
 	Action protocol.RowAction
 	Tensor int64
@@ -71,6 +72,24 @@ func spans(total, size int64) iter.Seq2[int64, int64] {
 			from += size
 		}
 	}
+}
+
+// inLanes does work for all the spans, also after a failure, on up to so many goroutines.
+func inLanes(lanes int, total, size int64, work func(lane int, from, to int64) error) error {
+	var taken atomic.Int64
+	var others sync.WaitGroup
+	failures := make([]error, max(min(int64(lanes), (total+size-1)/size), 1))
+	run := func(lane int) {
+		for from := taken.Add(size) - size; from < total; from = taken.Add(size) - size {
+			failures[lane] = cmp.Or(failures[lane], work(lane, from, min(from+size, total)))
+		}
+	}
+	for lane := 1; lane < len(failures); lane++ {
+		others.Go(func() { run(lane) })
+	}
+	run(0)
+	others.Wait()
+	return cmp.Or(failures...)
 }
 
 // values are a motion's rows on the caller's side: those of data at the places, or without places, all.
@@ -165,7 +184,7 @@ func (s *Service) move(t *table, m motion, data []byte) error {
 		travelling.Go(func() { failures[i] = s.travel(t, l, own) })
 	}
 	travelling.Wait()
-	return errors.Join(failures...)
+	return cmp.Or(failures...)
 }
 
 func (s *Service) travel(t *table, l leg, staging []byte) error {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rankyard/rankyard/agents/roster"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -48,7 +49,8 @@ type entry struct {
 // registrar decides which tensors exist, one change at a time.
 type registrar struct {
 	service *Service
-	base    int64 // of IDs; random, so that a handle from another attempt finds nothing
+	watch   func() // starts to hear of ranks' ends, which takes a connection to every node
+	base    int64  // of IDs; random, so that a handle from another attempt finds nothing
 
 	mu       sync.Mutex // guards the rest
 	count    int64
@@ -58,14 +60,34 @@ type registrar struct {
 	changed  chan struct{}
 }
 
-func newRegistrar(s *Service) *registrar {
-	return &registrar{
+func newRegistrar(s *Service, departures roster.Departures) *registrar {
+	r := &registrar{
 		service: s, base: rand.Int64N(1 << 52),
 		entries: map[int64]*entry{}, names: map[string]*entry{}, departed: map[int]bool{}, changed: make(chan struct{}),
 	}
+	r.watch = sync.OnceFunc(func() {
+		departures(func(d roster.Departure) { s.office.Go(func() { r.depart(d.Rank) }) })
+	})
+	return r
+}
+
+func (r *registrar) depart(rank int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.departed[rank] = true
+	for _, e := range r.entries {
+		r.setHolds(e, rank, 0)
+	}
+	r.announce()
+}
+
+func (r *registrar) announce() {
+	close(r.changed)
+	r.changed = make(chan struct{})
 }
 
 func (r *registrar) obey(o order) (result any, err error) {
+	r.watch()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
@@ -78,14 +100,8 @@ func (r *registrar) obey(o order) (result any, err error) {
 	case o.Release != nil && r.entries[o.Release.Tensor] != nil:
 		e := r.entries[o.Release.Tensor]
 		r.setHolds(e, o.Release.Rank, e.holds[o.Release.Rank]-1)
-	case o.Depart != nil:
-		r.departed[*o.Depart] = true
-		for _, e := range r.entries {
-			r.setHolds(e, *o.Depart, 0)
-		}
 	}
-	close(r.changed)
-	r.changed = make(chan struct{})
+	r.announce()
 	return result, err
 }
 
@@ -148,8 +164,8 @@ func (r *registrar) await(c claim) (*entry, error) {
 		case <-changed:
 		case <-overdue:
 			err = protocol.Errorf(protocol.Timeout, "waiting for the tensor %s timed out after %s; %s", c.Name, timeout, why)
-		case <-r.service.ctx.Done():
-			err = context.Cause(r.service.ctx)
+		case <-r.service.office.Context().Done():
+			err = context.Cause(r.service.office.Context())
 		}
 		if r.mu.Lock(); err != nil {
 			return nil, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/rankyard/rankyard/internal/memory"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -38,7 +39,7 @@ func sgd(u protocol.SparseUpdate, gradient []float64, weight []float32, _ [][]by
 }
 
 func adagrad(u protocol.SparseUpdate, gradient []float64, weight []float32, state [][]byte) {
-	squares := viewAs[float32](state[0])
+	squares := memory.As[float32](state[0])
 	for i, g := range gradient {
 		sum := float64(squares[i]) + g*g
 		squares[i], weight[i] = float32(sum), float32(float64(weight[i])-u.Rate*g/(math.Sqrt(sum)+u.Eps))
@@ -46,7 +47,7 @@ func adagrad(u protocol.SparseUpdate, gradient []float64, weight []float32, stat
 }
 
 func adam(u protocol.SparseUpdate, gradient []float64, weight []float32, state [][]byte) {
-	means, squares, steps := viewAs[float32](state[0]), viewAs[float32](state[1]), &viewAs[int64](state[2])[0]
+	means, squares, steps := memory.As[float32](state[0]), memory.As[float32](state[1]), &memory.As[int64](state[2])[0]
 	*steps++
 	rate, unbias := u.Rate/(1-math.Pow(u.Beta1, float64(*steps))), 1/(1-math.Pow(u.Beta2, float64(*steps)))
 	for i, g := range gradient {

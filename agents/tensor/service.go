@@ -13,9 +13,9 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/rankyard/rankyard/agents/errand"
 	"github.com/rankyard/rankyard/agents/mesh"
 	"github.com/rankyard/rankyard/agents/roster"
 	"github.com/rankyard/rankyard/internal/job"
@@ -41,21 +41,17 @@ type Service struct {
 	config    Config
 	roster    roster.Roster
 	mesh      *mesh.Mesh
-	registrar *registrar // on the first node
-	exchanges atomic.Uint64
-	used      atomic.Bool     // until then it keeps silent, so that other jobs make no connection
+	office    *errand.Office[order]
+	registrar *registrar      // on the first node
 	buffers   chan *[2][]byte // for serving other nodes; their number bounds that memory
-	ctx       context.Context
-	stop      context.CancelCauseFunc
-	running   sync.WaitGroup
 	reporting sync.Once
 
-	mu     sync.Mutex // guards tables, and orders the start of goroutines with Close
+	mu     sync.Mutex // guards tables
 	tables map[int64]*table
 }
 
 // New returns a service, and makes it the mesh's handler for tensors.
-func New(config Config, r roster.Roster, m *mesh.Mesh) *Service {
+func New(config Config, r roster.Roster, m *mesh.Mesh, departures roster.Departures) *Service {
 	if config.Report == nil {
 		config.Report = func(job.TensorShard) {}
 	}
@@ -63,37 +59,18 @@ func New(config Config, r roster.Roster, m *mesh.Mesh) *Service {
 	for range servedAtOnce {
 		s.buffers <- new([2][]byte)
 	}
-	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	s.office = errand.Open(m, mesh.Tensors, r, s.obey)
 	if r.Self == registrarNode {
-		s.registrar = newRegistrar(s)
+		s.registrar = newRegistrar(s, departures)
 	}
-	m.Handle(mesh.Tensors, s)
 	return s
 }
 
 // Close ends all calls, and frees all shards.
 func (s *Service) Close() {
-	s.mu.Lock()
-	s.stop(protocol.Errorf(protocol.PeerLost, "%v", mesh.ErrClosed))
-	s.mu.Unlock()
-	s.running.Wait()
+	s.office.Close()
 	for _, t := range s.all() {
-		t.shard.free(context.Cause(s.ctx))
-	}
-}
-
-// Depart lets go of all that a local rank held.
-func (s *Service) Depart(rank int) {
-	if s.used.Load() {
-		s.spawn(func() { _, _ = ask[any](s, registrarNode, order{Depart: &rank}) }) // a lost registrar frees nothing anyway
-	}
-}
-
-func (s *Service) spawn(work func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ctx.Err() == nil {
-		s.running.Go(work)
+		t.shard.free(context.Cause(s.office.Context()))
 	}
 }
 
@@ -114,7 +91,6 @@ func (s *Service) all() []*table {
 
 // install makes this node's shard of a new tensor, or takes note of a change to one that it has.
 func (s *Service) install(l layout) error {
-	s.used.Store(true)
 	t, err := s.table(l.ID)
 	if err != nil {
 		if t, err = newTable(l, s.roster.Self); err != nil {
@@ -125,7 +101,7 @@ func (s *Service) install(l layout) error {
 		s.mu.Unlock()
 	}
 	t.report(s.config.Report, func(r *job.TensorShard) { r.Persistent = l.Persistent })
-	s.reporting.Do(func() { s.spawn(s.reportTraffic) })
+	s.reporting.Do(func() { s.office.Go(s.reportTraffic) })
 	return nil
 }
 
@@ -141,27 +117,9 @@ func (s *Service) free(id int64) {
 }
 
 func (s *Service) reportTraffic() {
-	for wake.Sleep(s.ctx, reportInterval) {
+	for wake.Sleep(s.office.Context(), reportInterval) {
 		for _, t := range s.all() {
 			t.report(s.config.Report, func(*job.TensorShard) {})
 		}
 	}
 }
-
-// forRank gives an error the cause by which an SDK picks its type.
-func (s *Service) forRank(err error) *protocol.Error {
-	if lost, is := errors.AsType[*mesh.LostError](err); is {
-		return protocol.Errorf(protocol.PeerLost, "node %s is lost, with its rows: %v", s.roster.Nodes[lost.Node].Name, lost.Cause)
-	}
-	if err == nil {
-		return nil
-	}
-	cause := protocol.Invalid
-	if known, is := errors.AsType[*protocol.Error](err); is {
-		cause = known.Cause
-	}
-	return protocol.Errorf(cause, "%v", err)
-}
-
-// NodeLost implements mesh.Handler. Whatever waits for that node is told by the mesh itself.
-func (*Service) NodeLost(int, error) {}

@@ -18,9 +18,11 @@ import (
 
 // Random rows miss every cache, so the start of each is asked for a few rows early.
 const (
-	prefetchAhead = 8
+	prefetchAhead = 16
 	prefetchBytes = 512
 )
+
+const cacheLine = 64
 
 // shard is a node's rows of a tensor. They lie outside Go's heap, whose collector would allow as much again in garbage.
 type shard struct {
@@ -105,6 +107,10 @@ func (s *shard) carryOutSegment(m motion, values values) error {
 		s.deposit(m, values)
 	case m.ids == nil:
 		s.act(m.Action, s.data[m.first*m.Unit-s.start:][:m.bytes()], values.data)
+	case hasLineCopies && m.Unit%cacheLine == 0 && m.Action == protocol.ReadRows:
+		gatherLines(s.data, s.start/m.Unit, m.ids, values.data, values.places, m.Unit)
+	case hasLineCopies && m.Unit%cacheLine == 0 && m.Action == protocol.WriteRows:
+		scatterLines(s.data, s.start/m.Unit, m.ids, values.data, values.places, m.Unit)
 	default:
 		for i, id := range m.ids {
 			if ahead := i + prefetchAhead; ahead < len(m.ids) {
@@ -143,10 +149,4 @@ func prefetch(row []byte) {
 	for at := 0; at < min(len(row), prefetchBytes); at += memory.PrefetchBytes {
 		memory.Prefetch(unsafe.Pointer(&row[at]))
 	}
-}
-
-// viewAs reinterprets numbers. Nodes are little-endian, as the protocol is.
-func viewAs[To, From byte | int64 | float32](from []From) []To {
-	size := len(from) * int(unsafe.Sizeof(From(0))) / int(unsafe.Sizeof(To(0)))
-	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(from))), size)
 }

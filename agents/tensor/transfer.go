@@ -4,8 +4,10 @@ package tensor
 
 import (
 	"io"
+	"runtime"
 	"slices"
 
+	"github.com/rankyard/rankyard/internal/memory"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -15,12 +17,15 @@ type Window interface {
 	io.WriterAt
 	// Load returns some of the input, in the window. It is good until the next call of any method.
 	Load(offset, bytes int64) ([]byte, error)
-	// Emit has fill write some of the output, in the window, and does not wait for the rank to take it.
-	Emit(offset, bytes int64, fill func([]byte) error) error
+	// Emit has fill write some of the output in the window, and say which ranges the rank may take.
+	Emit(offset, bytes int64, fill func(room []byte, ready func(from, to int64)) error) error
 }
 
-// Local rows are read in smaller pieces, which the rank copies while the next are gathered.
-const localPieceBytes = 512 << 10
+// One core cannot keep enough random reads under way. So a few gather local rows, in
+// portions that the rank copies while the next are gathered.
+const portionBytes = 512 << 10
+
+var gatherers = min(runtime.GOMAXPROCS(0), 4)
 
 // transfer is a motion between a tensor and a rank's arrays. Its ids, if it is listed, are still in the input.
 type transfer struct {
@@ -45,7 +50,7 @@ func (s *Service) Move(window Window, call protocol.Rows) error {
 		err = s.transfer(x)
 	}
 	if err != nil {
-		return s.forRank(err)
+		return s.office.Explain(err)
 	}
 	return nil
 }
@@ -72,7 +77,7 @@ func (x transfer) eachList(use func(m motion, done int64) error) error {
 		if err != nil {
 			return err
 		}
-		m := motion{x.purpose, listed(slices.Clone(viewAs[int64](raw)))}
+		m := motion{x.purpose, listed(slices.Clone(memory.As[int64](raw)))}
 		if err := x.table.check(m.selection); err != nil {
 			return err
 		}
@@ -83,16 +88,16 @@ func (x transfer) eachList(use func(m motion, done int64) error) error {
 	return nil
 }
 
-func (s *Service) transferPieces(x transfer, m motion, done int64) error {
-	size := int64(pieceBytes)
-	if m.bytes() == 0 {
-		return nil
-	} else if m.Action == protocol.ReadRows && x.table.isAllOn(s.roster.Self, m.selection) {
-		size = localPieceBytes
-	}
-	for from, to := range spans(m.count, rowsIn(size, m.Unit)) {
-		piece := m.slice(from, to)
-		err := carry(x.window, piece, x.valuesAt+(done+from)*m.Unit, func(data []byte) error { return s.move(x.table, piece, data) })
+func (s *Service) transferPieces(x transfer, m motion, done int64) (err error) {
+	for from, to := range spans(m.count, rowsIn(pieceBytes, m.Unit)) {
+		piece, offset := m.slice(from, to), x.valuesAt+(done+from)*m.Unit
+		switch {
+		case piece.bytes() == 0:
+		case piece.Action == protocol.ReadRows:
+			err = s.give(x, piece, offset)
+		default:
+			err = s.take(x, piece, offset)
+		}
 		if err != nil {
 			return err
 		}
@@ -100,28 +105,43 @@ func (s *Service) transferPieces(x transfer, m motion, done int64) error {
 	return nil
 }
 
-// carry gives move a piece's values, or room for them. Only a row that is larger than a piece takes a copy.
-func carry(window Window, piece motion, offset int64, move func([]byte) error) (err error) {
-	var data []byte
-	switch reads, fits := piece.Action == protocol.ReadRows, piece.bytes() <= pieceBytes; {
-	case reads && fits:
-		return window.Emit(offset, piece.bytes(), move)
-	case reads:
-		data = make([]byte, piece.bytes())
-		if err = move(data); err == nil {
-			_, err = window.WriteAt(data, offset)
+// give and take need a copy only of a row that is larger than a piece.
+func (s *Service) give(x transfer, piece motion, offset int64) error {
+	if piece.bytes() > pieceBytes {
+		row := make([]byte, piece.bytes())
+		err := s.move(x.table, piece, row)
+		if err == nil {
+			_, err = x.window.WriteAt(row, offset)
 		}
 		return err
-	case fits:
-		data, err = window.Load(offset, piece.bytes())
-	default:
+	}
+	size := piece.count
+	if x.table.isAllOn(s.roster.Self, piece.selection) {
+		size = rowsIn(portionBytes, piece.Unit)
+	}
+	return x.window.Emit(offset, piece.bytes(), func(room []byte, ready func(from, to int64)) error {
+		return inLanes(gatherers, piece.count, size, func(_ int, from, to int64) error {
+			err := s.move(x.table, piece.slice(from, to), room[from*piece.Unit:to*piece.Unit])
+			if err == nil {
+				ready(from*piece.Unit, to*piece.Unit)
+			}
+			return err
+		})
+	})
+}
+
+func (s *Service) take(x transfer, piece motion, offset int64) (err error) {
+	var data []byte
+	if piece.bytes() > pieceBytes {
 		data = make([]byte, piece.bytes())
-		_, err = window.ReadAt(data, offset)
+		_, err = x.window.ReadAt(data, offset)
+	} else {
+		data, err = x.window.Load(offset, piece.bytes())
 	}
 	if err != nil {
 		return err
 	}
-	return move(data)
+	return s.move(x.table, piece, data)
 }
 
 func (t *table) isAllOn(node int, s selection) bool {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rankyard/rankyard/internal/memory"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -72,7 +73,7 @@ func addUp(deposits []*deposit, width int) (totals []total) {
 	places := map[int64]int{}
 	var room []float64
 	for _, d := range deposits {
-		rows := viewAs[float32](d.rows)
+		rows := memory.As[float32](d.rows)
 		for i, id := range d.ids {
 			place, known := places[id]
 			if !known {
@@ -111,7 +112,7 @@ func (u update) apply(tables []*table) error {
 		for i := 0; i < len(row.sum) && row.count > 1 && !u.Update.Sum; i++ {
 			row.sum[i] /= float64(row.count)
 		}
-		rule.apply(u.Update, row.sum, viewAs[float32](rows[0]), rows[1:])
+		rule.apply(u.Update, row.sum, memory.As[float32](rows[0]), rows[1:])
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func (v View) move(action protocol.RowAction, p []byte, offset int64) (int, erro
 	}
 	m.first, m.count = (v.start+offset)/m.Unit, int64(len(p))/m.Unit
 	if err := v.service.move(v.table, m, p); err != nil {
-		return 0, v.service.forRank(err)
+		return 0, v.service.office.Explain(err)
 	}
 	return len(p), nil
 }
@@ -84,12 +84,12 @@ func (s *Service) Query(ctx context.Context, query job.RowQuery) (job.TensorRows
 		err = fmt.Errorf("%d rows of %d bytes are more than the %d bytes that one request may read; the CLI's --out makes several", m.count, m.Unit, job.MaxRowQueryBytes)
 	}
 	if err != nil {
-		return job.TensorRows{}, s.forRank(err)
+		return job.TensorRows{}, s.office.Explain(err)
 	}
 	rows := job.TensorRows{Type: t.Type, Shape: append([]int64{m.count}, t.Shape[1:]...), Data: make([]byte, m.bytes())}
 	for from, to := range spans(m.count, pieceIDs) {
 		if err := s.move(t, m.slice(from, to), rows.Data[from*m.Unit:to*m.Unit]); err != nil || ctx.Err() != nil {
-			return job.TensorRows{}, s.forRank(cmp.Or(err, ctx.Err()))
+			return job.TensorRows{}, s.office.Explain(cmp.Or(err, ctx.Err()))
 		}
 	}
 	return rows, nil

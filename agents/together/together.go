@@ -55,3 +55,21 @@ func Agree(caller Caller, failure *protocol.Error) error {
 	}
 	return err
 }
+
+// OnFirst has the one rank that is first do some work, and gives all its outcome.
+func OnFirst[T any](caller Caller, first bool, work func() (T, *protocol.Error)) (T, error) {
+	var own struct {
+		Result  T
+		Failure *protocol.Error
+	}
+	var bid uint8
+	if first {
+		own.Result, own.Failure = work()
+		bid = 1
+	}
+	outcome, err := Pick(caller, bid, own)
+	if outcome.Failure != nil {
+		err = outcome.Failure
+	}
+	return outcome.Result, err
+}

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
 import dataclasses
 import os
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Iterable, Mapping, MutableMapping
 from pathlib import Path
 from typing import Any
 
-from . import _buckets, _copying, _internlm, _randomness, _session, _staging, _tensor, _wire
+from . import _buckets, _internlm, _randomness, _session, _wire
 from ._arguments import PathLike, whole_number
 from ._errors import Error
 from ._flatten import Flat
-from ._leaves import Tape, lay_out
-from ._stateful import is_module
-from ._unflatten import Builder, Loading
-
-_BATCH_BYTES = 256 << 20  # of tensors that must pass through a copy in host memory
+from ._leaves import lay_out
+from ._mover import Mover
+from ._unflatten import Builder
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,23 +34,11 @@ def _path(name: str, value: PathLike | None) -> str:
     return "" if value is None else os.fspath(value)
 
 
-@contextlib.contextmanager
-def _meeting_after(timeout: float | None) -> Iterator[None]:
-    """No rank may write a served tensor until the runners have copied all its rows."""
-    try:
-        yield
-    except Error:
-        with contextlib.suppress(Error):
-            _tensor.ask(timeout, meet="the end of a save")
-        raise
-    _tensor.ask(timeout, meet="the end of a save")
-
-
 # The managers that follow the training, by their paths, and the step that each was last told of.
 _in_step: dict[str, tuple[Checkpoints, int]] = {}
 
 
-class Checkpoints:
+class Checkpoints(Mover):
     """Saves and restores a state: names mapped to arrays, objects with state_dict(), Sharded, or plain values.
 
     All ranks of a role make it, and call resume, load, step and save, together. A time-out is in seconds.
@@ -79,12 +64,10 @@ class Checkpoints:
     ) -> None:
         if not isinstance(state, MutableMapping):
             raise Error(f'a state is a dict, such as {{"model": model}}, not a {type(state).__name__}')
-        self.state = state
-        self._overlap, self._read_only, self._number = overlap, read_only, 0
-        self._path, self._last_step = _path("path", path), -1
-        self._overlapping: _staging.Overlap | None = None
-        self._start = _internlm.Start()
         glance = Flat(state, glance=True)  # what cannot be saved is refused now, not at the first save
+        super().__init__(state, glance, overlap=overlap)
+        self._read_only, self._path, self._last_step = read_only, _path("path", path), -1
+        self._start = _internlm.Start()
         for name, value in state.items():
             if isinstance(value, dict) and value.keys() == {"state", "param_groups"}:
                 advice = "is an optimizer's state_dict() as it is now; put the optimizer itself into the state"
@@ -92,7 +75,7 @@ class Checkpoints:
         intervals = {"every": every, "snapshot_every": snapshot_every, "memory_every": memory_every}
         settings = {name: whole_number(name, interval) for name, interval in intervals.items()}
         self._scheduled = any(settings.values()) and not read_only
-        self._number = self._ask(timeout, open=settings | {
+        self._manager["manager"] = self._ask(timeout, open=settings | {
             "keep": 0 if keep is None else whole_number("keep", keep, least=1),
             "path": self._path, "snapshots": _path("snapshot_path", snapshot_path),
             "stop_file": _path("stop_file", stop_file) and str(Path(stop_file or "").expanduser().absolute()),
@@ -100,15 +83,12 @@ class Checkpoints:
             "memory_bytes": None if memory_bytes is None else whole_number("memory_bytes", memory_bytes),
             "workdir": str(Path.cwd()), "variables": dict(os.environ),
         })  # fmt: skip
-        self._buffers = _staging.Buffers(self._number)
         self._watchers = {} if read_only else _buckets.watch(glance.modules)
         self._measured = False
         if not _session.attempt():  # a later one resumes first, and is in a hurry
             self._prepare(glance)
         if _session.is_solo():  # or the next command could come before the last save
-            atexit.register(
-                _session.ask, _wire.json_frame(_wire.CHECKPOINT, manager=self._number, timeout=1e9, wait={})
-            )
+            atexit.register(_session.ask, _wire.json_frame(_wire.CHECKPOINT, timeout=1e9, wait={}, **self._manager))
 
     @classmethod
     def from_config(cls, state: MutableMapping[str, Any], config: Mapping[str, Any]) -> Checkpoints:
@@ -186,10 +166,6 @@ class Checkpoints:
         """Proves that each of the role's nodes can write, read and delete in the folder."""
         self._ask(timeout, ping={})
 
-    def _ask(self, timeout: float | None, tape: Tape | None = None, **request: Any) -> Any:
-        frame = _wire.json_frame(_wire.CHECKPOINT, manager=self._number, timeout=_wire.json_seconds(timeout), **request)
-        return _session.ask(frame, tape)
-
     def _prepare(self, flat: Flat) -> None:
         if self._scheduled:
             self._buffers.prepare(lay_out(flat.leaves, share=True)[1])
@@ -199,7 +175,8 @@ class Checkpoints:
         started = time.perf_counter()
         begun = self._ask(timeout, begin={"step": whole_number("a step", step), "force": force, "aside": aside})
         if begun["save"]:
-            self._stage(begun, started, timeout)
+            if self._stage(begun, started, timeout):
+                raise SystemExit(0)
         elif not self._measured and step > 0:  # an optimizer has no state before its first step
             self._measured = True
             self._prepare(Flat(self.state, glance=True))
@@ -216,73 +193,14 @@ class Checkpoints:
             flat.add(_buckets.ENTRY, {path: watcher.order() for path, watcher in self._watchers.items()}, adapts=True)
         return flat
 
-    def _stage(self, begun: dict[str, Any], started: float, timeout: float | None) -> None:
-        try:
-            flat = self._flatten()
-            distinct, size = lay_out(flat.leaves, share=True)
-            memory = self._buffers.get(begun["slot"], size)
-            if served := any(leaf.served for leaf in distinct):  # all ranks' writes of this step must be in
-                _tensor.ask(timeout, meet="the start of a save")
-            overlaps = self._overlap and memory is not None and not begun["blocks"] and not served
-            steady = flat.steady if overlaps else set()
-            later = {leaf: None for leaf in distinct if leaf in steady and _staging.can_overlap(leaf)}
-            if memory is not None:
-                _copying.copy_out((leaf for leaf in distinct if leaf not in later), memory)
-        except Exception as error:
-            self._ask(timeout, stage={"problem": str(error) or type(error).__name__})
-            raise
-
-        def hand_over(problem: str = "", waited: float = 0) -> None:
-            stage = {"entries": flat.entries, "tensors": [leaf.describe() for leaf in flat.leaves], "problem": problem}
-            tape = Tape(distinct) if memory is None else None
-            with _meeting_after(timeout) if served else contextlib.nullcontext():
-                stop = self._ask(timeout, tape, stage=stage | {"streamed": memory is None, "blocked": blocked + waited})
-            if stop:
-                raise SystemExit(0)
-            self._buffers.prepare(size)
-
-        if later and memory is not None:
-            self._overlapping = _staging.Overlap(list(later), memory, hand_over)
-        blocked = time.perf_counter() - started
-        if not later:
-            hand_over()
-
     def _restore(self, path: str, only: list[str] | None, timeout: float | None) -> int | None:
         self.finish_copy()
-        offer = self._ask(timeout, restore={"path": path, "workdir": str(Path.cwd())})
-        while offer is not None:
-            builders = self._read(offer, only, timeout)
-            if (older := self._ask(timeout, finish={})) is None:
-                self._apply(builders, offer)
-                return int(offer["step"])
-            offer = older
-        return None
-
-    def _read(self, offer: dict[str, Any], only: list[str] | None, timeout: float | None) -> dict[str, Builder]:
-        """Fills the state's arrays, unless some rank finds that the checkpoint does not fit."""
         names = [*self.state, _randomness.ENTRY] if only is None else only
         names = [*names, _buckets.ENTRY] if _randomness.ENTRY in names else names
-        loading, builders = Loading(offer), {}
-        try:
-            for name in sorted(names, key=lambda name: not is_module(self.state.get(name))):  # they keep their memory
-                if name in self.state or name in offer["entries"]:
-                    builders[name] = loading.entry(name, self.state.get(name))
-        except Exception as error:
-            self._ask(timeout, want={"problem": str(error) if isinstance(error, Error) else repr(error)})
-            raise
-        leaves, _ = lay_out(loading.leaves, share=False)
-        if direct := self._ask(timeout, want={"tensors": [leaf.describe() for leaf in leaves]}):
-            placed = [(leaves[found["tensor"]], found["at"]) for found in direct]
-            memory = self._buffers.get(direct[0]["slot"], max(at + leaf.bytes for leaf, at in placed), touched=False)
-            assert memory is not None  # it holds them
-            _copying.copy_in(placed, memory)
-        tape, first = Tape(leaves), 0
-        for number, leaf in enumerate(leaves, 1):
-            if number == len(leaves) or leaf.at + leaf.bytes - leaves[first].at > _BATCH_BYTES:
-                self._ask(timeout, tape, fetch={"from": first, "to": number})
-                tape.write_back()
-                first = number
-        return builders
+        if (loaded := self._load({"path": path, "workdir": str(Path.cwd())}, names, timeout)) is None:
+            return None
+        self._apply(*loaded)
+        return int(loaded[1]["step"])
 
     def _apply(self, builders: dict[str, Builder], offer: dict[str, Any]) -> None:
         random_state, orders = builders.pop(_randomness.ENTRY, None), builders.pop(_buckets.ENTRY, dict)()

@@ -79,11 +79,13 @@ def give_back(connection: Connection) -> None:
         connection.close()
 
 
-def request(data: bytes, source: Any = NOTHING, target: memoryview = NOTHING) -> int:
+def request(data: bytes, source: Any = NOTHING, target: memoryview = NOTHING, *, lingers: bool = True) -> int:
     """Makes a request whose result is a number, and then any inline output for target."""
     connection = borrow()
+    connection.lingers = lingers
     try:
         kind, body = connection.request(data, source, target)
+        connection.lingers = True
     except BaseException:
         connection.close()  # which gives the call up
         raise

@@ -36,7 +36,7 @@ def _touch(memory: mmap.mmap) -> None:
 class Buffers:
     """This rank's buffers in its runner, one for each slot. They stay mapped."""
 
-    def __init__(self, manager: int) -> None:
+    def __init__(self, manager: dict[str, Any]) -> None:
         self._manager = manager
         self._memory: list[mmap.mmap | None] = [None] * _SLOTS
         self._touched = [False] * _SLOTS
@@ -58,9 +58,7 @@ class Buffers:
 
     def _reserve(self, slot: int, size: int) -> mmap.mmap | None:
         reserve = {"slot": slot, "bytes": size}
-        body, descriptor = _session.request_memory(
-            _wire.json_frame(_wire.CHECKPOINT, manager=self._manager, reserve=reserve)
-        )
+        body, descriptor = _session.request_memory(_wire.json_frame(_wire.CHECKPOINT, reserve=reserve, **self._manager))
         (granted,) = _wire.WORD.unpack(body)
         if granted < size:
             os.close(descriptor)

@@ -58,7 +58,7 @@ def test_a_pytorch_type_gives_tensors():
 @pytest.mark.parametrize("seed", range(12))
 def test_calls_in_turn_match_one_array(seed):
     draw = np.random.default_rng(seed)
-    rows, width = [(1, 3), (3, 0), (50, 1), (40_000, 2), (3000, 700), (4, 2_200_000)][seed % 6]
+    rows, width = [(1, 3), (3, 0), (50, 16), (40_000, 2), (3000, 704), (4, 2_200_000)][seed % 6]
     bounds = [0, int(draw.integers(rows + 1)), rows] if seed >= 6 else None
     tensor, expected = ry.DistTensor((rows, width), "int32", partition=bounds), np.zeros((rows, width), "int32")
     for turn in range(4):
