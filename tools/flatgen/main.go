@@ -23,6 +23,8 @@ func main() {
 		scan(m, full, masks)
 		scan(m, half, masks)
 	}
+	quantize(full)
+	quantize(half)
 	sift()
 	widen()
 	narrow()

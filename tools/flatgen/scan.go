@@ -37,7 +37,7 @@ func laneMasks() operand.Mem {
 func scan(m metric, s storage, masks operand.Mem) {
 	kernel("Scan"+string(m)+s.name, "(passed []uint32, scores, query []float32, rows []byte, norms []float32, "+
 		"dim, groups int, queryNorm, bound float32, ahead, pace uintptr) int")
-	w, bound := newWalk(s.bytes), broadcast(argument("bound"))
+	w, bound := newWalk("dim", s.bytes), broadcast(argument("bound"))
 
 	odd, table := integer("dim"), asm.GP64()
 	asm.ANDQ(operand.U8(lanes-1), odd)
@@ -71,9 +71,7 @@ func scan(m metric, s storage, masks operand.Mem) {
 		}
 		countDown("vector", left, lanes, func() {
 			accumulate(false)
-			for range 3 {
-				w.prefetch()
-			}
+			w.prefetch()
 			w.advance(operand.U8(lanes * s.bytes))
 			asm.ADDQ(operand.U8(vectorBytes), query)
 		})

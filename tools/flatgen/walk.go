@@ -14,8 +14,8 @@ type walk struct {
 	group, count         reg.GPVirtual
 }
 
-func newWalk(elementBytes int) walk {
-	w := walk{base("rows"), asm.GP64(), integer("dim"), integer("ahead"), integer("pace"), zero(), zero()}
+func newWalk(width string, elementBytes int) walk {
+	w := walk{base("rows"), asm.GP64(), integer(width), integer("ahead"), integer("pace"), zero(), zero()}
 	asm.IMUL3Q(operand.U8(elementBytes), w.stride, w.stride)
 	return w
 }
@@ -47,8 +47,13 @@ func (w walk) advance(bytes operand.Op) {
 	asm.ADDQ(bytes, w.lower)
 }
 
+// prefetch takes three steps, as a vector of each row of a group is three cache lines.
 func (w walk) prefetch() {
+	twoOn := operand.Mem{Base: w.ahead, Index: w.pace, Scale: 2}
 	asm.PREFETCHT0(at(w.ahead, 0))
+	asm.PREFETCHT0(operand.Mem{Base: w.ahead, Index: w.pace, Scale: 1})
+	asm.PREFETCHT0(twoOn)
+	asm.LEAQ(twoOn, w.ahead)
 	asm.ADDQ(w.pace, w.ahead)
 }
 

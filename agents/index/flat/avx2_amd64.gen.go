@@ -21,7 +21,13 @@ func avx2ScanL2Full(passed []uint32, scores, query []float32, rows []byte, norms
 func avx2ScanL2Half(passed []uint32, scores, query []float32, rows []byte, norms []float32, dim, groups int, queryNorm, bound float32, ahead, pace uintptr) int
 
 //go:noescape
-func avx2Sift(passed []uint32, panel, limits, rows, norms []float32, dim, groups int, ahead, pace uintptr) int
+func avx2QuantizeFull(into []int16, rows []byte, norms []float32, dim int, length, shortest float32, ahead, pace uintptr)
+
+//go:noescape
+func avx2QuantizeHalf(into []int16, rows []byte, norms []float32, dim int, length, shortest float32, ahead, pace uintptr)
+
+//go:noescape
+func avx2Sift(passed []uint32, panel, rows []int16, limits, norms []float32, pairs, groups int, ahead, pace uintptr) int
 
 //go:noescape
 func avx2Widen(values []float32, stored []byte) int

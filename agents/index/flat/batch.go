@@ -2,12 +2,15 @@ package flat
 
 import "math"
 
+// fewestSifted is how many queries a panel needs to be faster than a scan for each.
+const fewestSifted = 6
+
 // batch is queries laid out for the kernels. The workers share it.
 type batch struct {
 	queries []query
-	// The first sifted queries are also in panels: element by element, panelQueries side by side.
+	// The first sifted queries are also quantized into panels: pair by pair, panelQueries side by side.
 	sifted int
-	panels []float32
+	panels []int16
 }
 
 type query struct {
@@ -32,25 +35,20 @@ func (t *Table) newBatch(values []float32) *batch {
 	}
 
 	b.sifted = n
-	if odd := n % panelQueries; odd < t.fewestSifted() {
+	if odd := n % panelQueries; odd < fewestSifted {
 		b.sifted -= odd
 	}
-	b.panels = make([]float32, roundUp(b.sifted, panelQueries)*t.dim)
+	b.panels = make([]int16, roundUp(b.sifted, panelQueries)*2*t.pairs())
 	for i, q := range b.queries[:b.sifted] {
-		column := b.panels[(i-i%panelQueries)*t.dim+i%panelQueries:]
+		if q.length == 0 {
+			continue
+		}
+		column, factor := b.panels[2*((i-i%panelQueries)*t.pairs()+i%panelQueries):], quantizedLength/q.length
 		for j, v := range q.values[:t.dim] {
-			column[j*panelQueries] = v
+			column[(j&^1)*panelQueries+j&1] = int16(math.RoundToEven(float64(v) * factor))
 		}
 	}
 	return b
-}
-
-// fewestSifted is how many queries a panel needs to be faster than a scan for each.
-func (t *Table) fewestSifted() int {
-	if t.half || t.metric == L2 {
-		return 7
-	}
-	return 10
 }
 
 // rescale brings the length just below 1, so that a cosine neither overflows nor underflows on the

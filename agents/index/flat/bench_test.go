@@ -29,7 +29,7 @@ func BenchmarkSearch(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/float%d", metric, 8*elementBytes(half)), func(b *testing.B) {
 				ids, vectors := benchVectors(half)
 				table := New(metric, benchDim, half, ids, vectors)
-				for _, batch := range []int{1, 2, 4, 6, 8, 9, 12, 16, 32, 1024} {
+				for _, batch := range []int{1, 2, 4, 8, 16, 32, 1024} {
 					benchSearch(b, table, batch, 10)
 				}
 				for _, k := range []int{100, 1000, 1 << 18} {

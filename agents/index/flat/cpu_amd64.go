@@ -15,7 +15,8 @@ var avx2 = &kernels{
 		Cosine:       {avx2ScanCosineFull, avx2ScanCosineHalf},
 		L2:           {avx2ScanL2Full, avx2ScanL2Half},
 	},
-	sift: avx2Sift,
+	quantizers: [2]quantizeFunc{avx2QuantizeFull, avx2QuantizeHalf},
+	sift:       avx2Sift,
 	widen: func(values []float32, stored []byte) {
 		done := avx2Widen(values, stored)
 		widen(values[done:], stored[2*done:])

@@ -2,7 +2,8 @@
 //
 // Every score comes from a scan kernel, which takes one query and rounds in one fixed way, so a
 // score depends on nothing but the query and the vector. Batches first go through sift, a matrix
-// product that is faster and rounds differently, and that only rules out rows which cannot rank.
+// product in 16-bit integers that is several times as fast. Its error is bounded, and it only rules
+// out rows that cannot rank.
 package flat
 
 import "math"
@@ -30,6 +31,7 @@ const widestSIMD = 1 << 16
 type Table struct {
 	kernels  *kernels
 	scan     scanFunc
+	quantize quantizeFunc
 	metric   Metric
 	dim      int
 	half     bool
@@ -40,7 +42,7 @@ type Table struct {
 	// rows; tail is a padded copy of the few others.
 	bodyRows int
 	tail     []byte
-	// norms has each row's length: squared for L2, and 1 in place of 0 for the cosine.
+	// norms has each row's length, with 1 in place of 0 for the cosine.
 	norms    []float32
 	siftable bool
 }
@@ -55,45 +57,39 @@ func New(metric Metric, dim int, half bool, ids []int64, vectors []byte) *Table 
 
 func (k *kernels) newTable(metric Metric, dim int, half bool, ids []int64, vectors []byte) *Table {
 	t := &Table{
-		kernels: k, scan: k.scans[metric][0], metric: metric, dim: dim, half: half,
+		kernels: k, scan: k.scans[metric][0], quantize: k.quantizers[0], metric: metric, dim: dim, half: half,
 		rowBytes: dim * elementBytes(half), ids: ids, vectors: vectors,
 		norms:    make([]float32, len(ids)+groupRows+lanes),
 		siftable: k.sift != nil && dim <= widestSift,
 	}
 	if half {
-		t.scan = k.scans[metric][1]
+		t.scan, t.quantize = k.scans[metric][1], k.quantizers[1]
 	}
 
-	overread := roundUp(dim, lanes) - dim
+	overread := roundUp(dim, 2*lanes) - dim
 	t.bodyRows = max(0, len(ids)-roundUp(overread, dim)/dim) / groupRows * groupRows
 	t.tail = make([]byte, roundUp(len(ids)-t.bodyRows, groupRows)*t.rowBytes+overread*elementBytes(half))
 	copy(t.tail, vectors[t.bodyRows*t.rowBytes:len(ids)*t.rowBytes])
 
 	scratch := make([]float32, dim)
 	for row := range ids {
-		squared := squaredLength(t.floats(scratch, row, 1))
-		t.siftable = t.siftable && squared <= longestSift*longestSift
-		switch {
-		case metric == L2:
-			t.norms[row] = float32(squared)
-		case metric == Cosine && squared == 0:
-			t.norms[row] = 1
-		default:
-			t.norms[row] = float32(math.Sqrt(squared))
+		stored := vectors[row*t.rowBytes:][:t.rowBytes]
+		values := view[float32](stored)
+		if half {
+			k.decode(scratch, stored, true)
+			values = scratch
 		}
+		length := math.Sqrt(squaredLength(values))
+		if metric == Cosine && length == 0 {
+			length = 1
+		}
+		t.norms[row], t.siftable = float32(length), t.siftable && length <= longestSift
 	}
 	return t
 }
 
-// floats gives rows as float32: in place, or else in scratch.
-func (t *Table) floats(scratch []float32, first, rows int) []float32 {
-	stored := t.vectors[first*t.rowBytes:][:rows*t.rowBytes]
-	if !t.half {
-		return view[float32](stored)
-	}
-	t.kernels.decode(scratch, stored, true)
-	return scratch[:rows*t.dim]
-}
+// pairs is the width of a quantized row, in pairs of elements.
+func (t *Table) pairs() int { return (t.dim + 1) / 2 }
 
 // squaredLength is the same on every processor: its products are exact, fused or not.
 func squaredLength(v []float32) float64 {

@@ -11,14 +11,17 @@ const (
 // kernels are the inner loops for one instruction set.
 //
 // Scan and sift go through one or more groups of rows. For each that passes they append
-// group<<16|mask to passed, and they return how many did. They prefetch from the address ahead, in
-// steps of pace bytes: scan takes three steps for each vector of a row, and sift four.
+// group<<16|mask to passed, and they return how many did. They and the quantizers prefetch from
+// the address ahead, in a step of pace bytes for every two vectors of elements.
 type kernels struct {
 	// scans has a kernel for float32 and one for float16.
 	scans map[Metric][2]scanFunc
-	// sift, if there is one, passes a group for query q of a panel, as bit q of the mask, unless
-	// dot(query, row) - limits[panelQueries+q]*norms[row] < limits[q] for all its rows.
-	sift func(passed []uint32, panel, limits, rows, norms []float32, dim, groups int, ahead, pace uintptr) int
+	// quantizers, likewise, scale one row for each norm by length/max(norm, shortest) and round it,
+	// into rows of an even width. They read and write up to two vectors too many.
+	quantizers [2]quantizeFunc
+	// sift, if there is one, multiplies quantized rows by a panel of queries. Bit q of the mask says
+	// that some row of the group is within query q's limits.
+	sift func(passed []uint32, panel, rows []int16, limits, norms []float32, pairs, groups int, ahead, pace uintptr) int
 
 	widen  func(values []float32, stored []byte)
 	narrow func(stored []byte, values []float32)
@@ -31,6 +34,8 @@ type kernels struct {
 // It may read up to a vector past the last row and the last norm.
 type scanFunc func(passed []uint32, scores, query []float32, rows []byte, norms []float32,
 	dim, groups int, queryNorm, bound float32, ahead, pace uintptr) int
+
+type quantizeFunc func(into []int16, rows []byte, norms []float32, dim int, length, shortest float32, ahead, pace uintptr)
 
 func unpack(passed uint32) (group int, mask uint16) { return int(passed >> 16), uint16(passed) }
 

@@ -161,10 +161,11 @@ func TestSiftLosesNothing(t *testing.T) {
 	eachKind(t, func(t *testing.T, random *rand.Rand, metric Metric, half bool) {
 		// Scores within a few roundings of each other are where sift and scan disagree.
 		nearTies := func(r *rand.Rand) float32 { return 0.7 + float32(r.IntN(4))*0x1p-24 }
+		crowded := func(r *rand.Rand) float32 { return 30 + normal(r) }
 		scaled := func(by float32) draw { return func(r *rand.Rand) float32 { return by * normal(r) } }
-		values := []draw{normal, smallInteger, farFromOrigin, nearTies, scaled(1e-7)}
+		values := []draw{normal, smallInteger, farFromOrigin, nearTies, crowded, scaled(1e-7)}
 		if !half {
-			values = append(values, scaled(1e-22), scaled(1e-44), scaled(1e16))
+			values = append(values, scaled(1e-22), scaled(1e-33), scaled(1e-44), scaled(1e10))
 		}
 		for _, value := range values {
 			dim := pick(random, 30, 61, 64, 67, 128, 500)
@@ -178,6 +179,22 @@ func TestSiftLosesNothing(t *testing.T) {
 			requireSameHits(t, p.table(t, scanOnly(), 0, rows).Search(p.queries, k, 1), table.Search(p.queries, k, 1))
 		}
 	})
+}
+
+// Vectors whose elements are all alike round all one way, which is the worst case for quantizing.
+func TestSiftAllowsForTheWorstRounding(t *testing.T) {
+	random := rand.New(rand.NewPCG(0, 0))
+	for _, metric := range metrics {
+		// The quantized elements of these widths fall just short of a half.
+		for _, dim := range []int{98, 140} {
+			p := problem{metric: metric, dim: dim, ids: shuffledIDs(random, 1000)}
+			p.values = slices.Repeat([]float32{0.3}, len(p.ids)*dim)
+			p.queries = p.values[:panelQueries*dim]
+			for _, hit := range p.table(t, best, 0, len(p.ids)).Search(p.queries, 1, 1) {
+				require.Equal(t, slices.Min(p.ids), hit.ID)
+			}
+		}
+	}
 }
 
 func TestThreadsAndSplitsChangeNothing(t *testing.T) {
