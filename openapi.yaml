@@ -243,6 +243,96 @@ paths:
             application/octet-stream: {schema: {type: string, format: binary}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/jobs/{id}/indexes:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: listIndexVersions
+      tags: [indexes]
+      summary: List the index versions that a job has built, resumed with or opened, newest first
+      parameters:
+        - {name: deleted, in: query, description: Include those that have been deleted., schema: {type: boolean}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page of versions.
+          content: {application/json: {schema: {$ref: "#/components/schemas/IndexVersionPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/indexes/{name}/versions/{version}:
+    parameters:
+      - $ref: "#/components/parameters/ID"
+      - $ref: "#/components/parameters/IndexName"
+      - $ref: "#/components/parameters/VersionName"
+    get:
+      operationId: getIndexVersion
+      tags: [indexes]
+      summary: Get a version of an index
+      responses:
+        "200":
+          description: The version.
+          content: {application/json: {schema: {$ref: "#/components/schemas/IndexVersion"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteIndexVersion
+      tags: [indexes]
+      summary: Delete a version from storage
+      description: |
+        A built-in job does it, as for a checkpoint. 409 if the version is pinned, in use by
+        a running job, not in storage, or another job's.
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/DeletionRequest"}}}
+      responses:
+        "202":
+          description: The job that deletes it.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin:
+    parameters:
+      - $ref: "#/components/parameters/ID"
+      - $ref: "#/components/parameters/IndexName"
+      - $ref: "#/components/parameters/VersionName"
+    put:
+      operationId: pinIndexVersion
+      tags: [indexes]
+      summary: Keep a version from being deleted
+      description: 409 if it is not whole in storage, or if a job that uses its folder cannot be told now.
+      responses:
+        "200":
+          description: The version.
+          content: {application/json: {schema: {$ref: "#/components/schemas/IndexVersion"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: unpinIndexVersion
+      tags: [indexes]
+      summary: Let a version be deleted again
+      responses:
+        "200":
+          description: The version.
+          content: {application/json: {schema: {$ref: "#/components/schemas/IndexVersion"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/indexes/{name}/search:
+    parameters:
+      - $ref: "#/components/parameters/ID"
+      - $ref: "#/components/parameters/IndexName"
+    post:
+      operationId: searchIndex
+      tags: [indexes]
+      summary: Search the version that a running job's index is serving
+      description: |
+        The number of queries times `k` is at most 100,000. 404 if the index has no version yet; 409 if
+        the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/IndexQuery"}}}
+      responses:
+        "200":
+          description: The nearest vectors.
+          content: {application/json: {schema: {$ref: "#/components/schemas/IndexHits"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/jobs/{id}/logs:
     parameters:
       - $ref: "#/components/parameters/ID"
@@ -573,6 +663,13 @@ components:
   parameters:
     ID: {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/Text"}}
     Digest: {name: digest, in: path, required: true, schema: {$ref: "#/components/schemas/SHA256"}}
+    IndexName: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Text"}}
+    VersionName:
+      name: version
+      in: path
+      required: true
+      description: "`N` for the latest attempt's version of that number, `ATTEMPT.N`, or `latest` for the newest that is whole in storage."
+      schema: {$ref: "#/components/schemas/Text"}
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
     Cursor: {name: cursor, in: query, description: The `next_cursor` of the page before., schema: {$ref: "#/components/schemas/Text"}}
     LastEventID: {name: Last-Event-ID, in: header, description: Resume after this id., schema: {type: integer, format: int64, minimum: 0}}
@@ -644,7 +741,7 @@ components:
           description: The environment that ranks start from, in place of their agent's. Never sent back.
           type: object
           additionalProperties: {type: string}
-        builtin: {type: boolean, readOnly: true, description: "The server made this job itself, to delete a checkpoint."}
+        builtin: {type: boolean, readOnly: true, description: "The server made this job itself, to delete a checkpoint or an index's version."}
         roles:
           description: By name. Their order is kept.
           type: object
@@ -691,7 +788,7 @@ components:
       allOf:
         - $ref: "#/components/schemas/JobSummary"
         - type: object
-          required: [spec, attempts, latest_checkpoint, checkpoint_error]
+          required: [spec, attempts, latest_checkpoint, checkpoint_error, indexes]
           properties:
             spec: {$ref: "#/components/schemas/JobSpec"}
             attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}}
@@ -700,6 +797,7 @@ components:
               nullable: true
               allOf: [{$ref: "#/components/schemas/Checkpoint"}]
             checkpoint_error: {type: string, nullable: true, description: "Why a save failed, until a later one is durable."}
+            indexes: {type: array, items: {$ref: "#/components/schemas/Index"}, description: By name.}
 
     JobPage:
       type: object
@@ -892,6 +990,78 @@ components:
         type: {type: string}
         shape: {type: array, items: {type: integer, format: int64}, description: The first length is the number of these rows.}
         values: {type: array, items: {}, description: Lists within lists as deep as the shape.}
+
+    Index:
+      type: object
+      required: [name, version, waits, waited_seconds]
+      properties:
+        name: {type: string}
+        version:
+          description: The one in use, or else the last that was. Null before the first.
+          nullable: true
+          allOf: [{$ref: "#/components/schemas/IndexVersion"}]
+        waits: {type: integer, description: For how many versions the trainers have waited.}
+        waited_seconds: {type: number, format: double}
+
+    IndexVersion:
+      type: object
+      required: [job, index, attempt, number, state, built_at_step, weights, dim, type, metric, vectors, bytes, started_at,
+        build_seconds, adopted_at_step, waited_seconds, id, folder, path, nodes, pinned, error]
+      properties:
+        job: {type: string, description: The one that built it.}
+        index: {type: string}
+        attempt: {type: integer}
+        number: {type: integer, format: int64}
+        state:
+          type: string
+          enum: [building, ready, serving, stored, failed, abandoned, damaged, deleting, deleted]
+          description: "`ready`: stored, and waiting for the trainers' next refresh. `stored`: this job no longer uses it."
+        built_at_step: {type: integer, format: int64, description: The step of its weights.}
+        weights: {type: string, description: A checksum of the encoder.}
+        dim: {type: integer, format: int64}
+        type: {type: string}
+        metric: {type: string}
+        vectors: {type: integer, format: int64}
+        bytes: {type: integer, format: int64}
+        started_at: {type: string, format: date-time}
+        build_seconds: {type: number, format: double, nullable: true, description: From its weights' hand-over until it was published.}
+        adopted_at_step: {type: integer, format: int64, nullable: true}
+        waited_seconds: {type: number, format: double, description: How long the trainers waited for it.}
+        id: {type: string, description: "Begins the names of its files. Like `folder` and `path`, it is empty until the version is stored."}
+        folder: {type: string}
+        path: {type: string}
+        nodes: {type: array, items: {type: string}, description: Those that have it on a disk of their own. None for shared storage.}
+        pinned: {type: boolean}
+        error: {type: string, nullable: true}
+
+    IndexVersionPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/IndexVersion"}}
+        next_cursor: {type: string}
+
+    IndexQuery:
+      type: object
+      additionalProperties: false
+      required: [queries]
+      properties:
+        queries: {type: array, items: {type: array, items: {type: number, format: float}}}
+        k: {type: integer, minimum: 1, maximum: 100000, default: 10}
+
+    IndexHits:
+      type: object
+      required: [attempt, number, built_at_step, ids, scores]
+      properties:
+        attempt: {type: integer}
+        number: {type: integer, format: int64, description: "With `attempt`, the version that was searched."}
+        built_at_step: {type: integer, format: int64}
+        ids:
+          x-go-name: IDs
+          description: Up to `k` for each query, the best first.
+          type: array
+          items: {type: array, items: {type: integer, format: int64}}
+        scores: {type: array, items: {type: array, items: {$ref: "#/components/schemas/MetricValue"}}}
 
     LogLine:
       type: object

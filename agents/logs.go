@@ -38,7 +38,7 @@ func (a *agent) shipLogs(ctx context.Context, conn *serverConn, answers <-chan w
 			logs := wire.Logs{
 				Key: report.Key, From: position.Offset, To: batch.Next, Last: last,
 				Lines: batch.Lines, Metrics: batch.Metrics, Checkpoints: batch.Checkpoints, Folders: batch.Folders,
-				Shuffles: batch.Shuffles, Tensors: batch.Tensors,
+				Shuffles: batch.Shuffles, Tensors: batch.Tensors, Indexes: batch.Indexes,
 			}
 			if err := conn.Send(wire.FromAgent{Logs: &logs}); err != nil {
 				return err

@@ -56,19 +56,24 @@ func (s *server) DeleteCheckpoint(ctx context.Context, request openapi.DeleteChe
 	if err != nil {
 		return nil, missing(err, "id", "checkpoint", request.ID)
 	}
+	j, err := s.queueDeletion(ctx, c, request.Body)
+	return openapi.DeleteCheckpoint202JSONResponse(j), missing(err, "id", "checkpoint", request.ID)
+}
+
+// queueDeletion returns the built-in job that deletes a checkpoint, or the files of an index's version.
+func (s *server) queueDeletion(ctx context.Context, c store.Checkpoint, body *openapi.DeletionRequest) (none openapi.Job, _ error) {
 	saver, err := s.Store.Job(ctx, c.Job)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	spec := job.DeletionOf(c.Checkpoint, saver.Spec)
-	spec.BaseEnv = valueOr(request.Body, openapi.DeletionRequest{}).BaseEnv
+	spec.BaseEnv = valueOr(body, openapi.DeletionRequest{}).BaseEnv
 	if err := spec.Validate(); err != nil {
-		return nil, err
+		return none, err
 	}
 	id, err := s.Store.DeleteCheckpoint(ctx, c.ID, store.Submission{Owner: exchangeOf(ctx).caller.Name, Storage: s.Storage, Spec: spec})
 	if err != nil {
-		return nil, missing(err, "id", "checkpoint", request.ID)
+		return none, err
 	}
-	j, err := s.job(ctx, id)
-	return openapi.DeleteCheckpoint202JSONResponse(j), err
+	return s.job(ctx, id)
 }

@@ -76,6 +76,9 @@ func (s *server) job(ctx context.Context, id string) (openapi.Job, error) {
 		return openapi.Job{}, missing(err, "id", "job", id)
 	}
 	rendered := renderJob(j)
+	if rendered.Indexes, err = s.indexesOf(ctx, id); err != nil {
+		return rendered, err
+	}
 	durable, failed, err := s.Store.LatestSaves(ctx, id)
 	if durable != nil {
 		rendered.LatestCheckpoint = new(renderCheckpoint(*durable))

@@ -60,6 +60,7 @@ func renderJob(j job.Job) openapi.Job {
 	rendered := openapi.Job{
 		ID: s.ID, Name: s.Name, Owner: s.Owner, Labels: s.Labels, Priority: s.Priority, State: s.State, Reason: s.Reason,
 		CreatedAt: s.CreatedAt, StartedAt: s.StartedAt, EndedAt: s.EndedAt, Spec: j.Spec, Attempts: []openapi.Attempt{},
+		Indexes: []openapi.Index{},
 	}
 	for _, attempt := range j.Attempts {
 		rendered.Attempts = append(rendered.Attempts, openapi.Attempt{

@@ -26,7 +26,18 @@ func scanCheckpoint(row pgx.CollectableRow) (c Checkpoint, err error) {
 	return c, err
 }
 
-const checkpointByID = `SELECT ` + checkpointColumns + ` FROM checkpoints WHERE id = $1 AND job_id IS NOT NULL`
+const (
+	filesByID      = `SELECT ` + checkpointColumns + ` FROM checkpoints WHERE id = $1 AND job_id IS NOT NULL`
+	checkpointByID = filesByID + ` AND kind <> 'index'`
+)
+
+// noun is what users call it.
+func (c Checkpoint) noun() string {
+	if c.Kind == job.OfIndex {
+		return "version"
+	}
+	return "checkpoint"
+}
 
 // Checkpoint returns one checkpoint.
 func (s *Store) Checkpoint(ctx context.Context, id string) (Checkpoint, error) {
@@ -47,7 +58,7 @@ type CheckpointFilter struct {
 func (s *Store) Checkpoints(ctx context.Context, f CheckpointFilter) ([]Checkpoint, error) {
 	return queryAll(ctx, s.pool, scanCheckpoint, `
 		SELECT `+checkpointColumns+` FROM checkpoints
-		WHERE job_id = $1 AND ($2::bigint IS NULL OR step = $2) AND ($3 OR state <> 'deleted')
+		WHERE job_id = $1 AND kind <> 'index' AND ($2::bigint IS NULL OR step = $2) AND ($3 OR state <> 'deleted')
 			AND ($4::timestamptz IS NULL OR (at, id) < ($4, $5))
 		ORDER BY at DESC, id DESC LIMIT nullif($6, 0)`, planAfresh, f.Job, f.Step, f.WithDeleted, f.BeforeAt, f.BeforeID, f.Limit)
 }
@@ -56,7 +67,7 @@ func (s *Store) Checkpoints(ctx context.Context, f CheckpointFilter) ([]Checkpoi
 // that no later commit follows. Either may be nil.
 func (s *Store) LatestSaves(ctx context.Context, jobID string) (durable, failed *Checkpoint, err error) {
 	const newest = ` ORDER BY at DESC, id DESC LIMIT 1)`
-	const ofJob = `(SELECT ` + checkpointColumns + ` FROM checkpoints WHERE job_id = $1 AND kind <> 'memory' AND `
+	const ofJob = `(SELECT ` + checkpointColumns + ` FROM checkpoints WHERE job_id = $1 AND kind NOT IN ('memory', 'index') AND `
 	found, err := queryAll(ctx, s.pool, scanCheckpoint,
 		ofJob+`state = 'durable' AND deletion_job IS NULL`+newest+` UNION ALL `+ofJob+`(state = 'failed' OR to_durable > 0)`+newest, jobID)
 	for _, c := range found {

@@ -19,12 +19,15 @@ func (s *Store) Desired(ctx context.Context, name string) (desired wire.Desired,
 	if err != nil {
 		return desired, err
 	}
+	collects := map[string]bool{} // by job: an attempt that is flushing takes its pins from the next
 	desired.Assignments, err = queryAll(ctx, s.pool, func(row pgx.CollectableRow) (wire.Assignment, error) {
 		a := wire.Assignment{Node: name, Address: facts.Address, HasGPUs: len(facts.GPUs) > 0}
 		var baseEnv map[string]string
 		var mesh wire.Mesh
+		var leads bool
 		err := row.Scan(&a.Job, &a.Attempt, &a.Goal, &a.Spec, &baseEnv, &a.Shares, &a.Worlds, &mesh.Secret, &mesh.Nodes,
-			&a.Owner, &a.Secret, &a.Storage, &a.Orders.Saves, &a.Orders.Stop, &a.Orders.Cancel)
+			&a.Owner, &a.Secret, &a.Storage, &a.Orders.Saves, &a.Orders.Stop, &a.Orders.Cancel, &leads)
+		collects[a.Job] = collects[a.Job] || leads
 		if a.Spec.BaseEnv = baseEnv; a.Goal == wire.Run {
 			a.Mesh = &mesh
 		}
@@ -34,23 +37,23 @@ func (s *Store) Desired(ctx context.Context, name string) (desired wire.Desired,
 			CASE WHEN p.loss IS NOT NULL THEN 'kill'
 				WHEN a.phase = 'preparing' THEN 'prepare' WHEN a.phase = 'running' THEN 'run' ELSE 'stop' END,
 			j.spec, j.base_env, p.shares, a.worlds, a.mesh_secret::text, a.mesh_nodes,
-			j.owner, j.secret::text, j.storage, a.saves, a.stop_ordered, j.cancelled_by <> ''
+			j.owner, j.secret::text, j.storage, a.saves, a.stop_ordered, j.cancelled_by <> '', `+leadsRoleOrMesh+`
 		FROM placements p
 		JOIN attempts a ON a.job_id = p.job_id AND a.number = p.attempt
 		JOIN jobs j ON j.id = p.job_id
 		WHERE p.node = $1 AND p.desired ORDER BY p.job_id, p.attempt`, name)
-	for i := range desired.Assignments {
+	for i, a := range desired.Assignments {
 		if err == nil {
-			err = s.complete(ctx, &desired.Assignments[i])
+			err = s.complete(ctx, &desired.Assignments[i], collects[a.Job])
 		}
 	}
 	return desired, err
 }
 
 // complete adds what only some assignments need.
-func (s *Store) complete(ctx context.Context, a *wire.Assignment) (err error) {
+func (s *Store) complete(ctx context.Context, a *wire.Assignment, collects bool) (err error) {
 	leadsRole := slices.ContainsFunc(a.Shares, func(share job.Share) bool { return share.NodeRank == 0 })
-	if leadsRole {
+	if collects {
 		a.Orders.Pinned, err = s.pinnedCheckpoints(ctx)
 	}
 	if err == nil && leadsRole && a.Goal == wire.Prepare {

@@ -55,6 +55,9 @@ func (s *Store) AppendLogs(ctx context.Context, node string, batch wire.Logs) (w
 		if err := c.upsertTensors(ctx, node, batch); err != nil {
 			return err
 		}
+		if err := c.upsertIndexVersions(ctx, batch); err != nil {
+			return err
+		}
 		return c.registerCheckpoints(ctx, batch)
 	})
 	stored := wire.Stored{Key: batch.Key, Offset: batch.To, Complete: batch.Last}

@@ -20,11 +20,13 @@ const maxKeyBytes = 128
 // registerCheckpoints takes a batch's records. It drops those that make no sense
 // and mends odd text, or the batch would be sent for ever.
 func (c *change) registerCheckpoints(ctx context.Context, batch wire.Logs) error {
-	if len(batch.Checkpoints) == 0 {
-		return nil
+	files, err := c.filesOfIndexVersions(ctx, batch)
+	records := slices.Concat(batch.Checkpoints, files)
+	if err != nil || len(records) == 0 {
+		return err
 	}
 	byID := func(a, b job.Checkpoint) int { return cmp.Compare(a.ID, b.ID) } // the order of locking
-	for _, record := range slices.SortedStableFunc(slices.Values(batch.Checkpoints), byID) {
+	for _, record := range slices.SortedStableFunc(slices.Values(records), byID) {
 		if record.ID == "" || record.State.Before(job.CheckpointStaged) {
 			continue
 		}
@@ -70,9 +72,9 @@ func (c *change) register(ctx context.Context, jobID string, record job.Checkpoi
 	return err
 }
 
-// announceCheckpoint is silent about saves to memory, which may come at every step.
+// announceCheckpoint is silent about saves to memory and index versions, which may come at every step.
 func (c *change) announceCheckpoint(row Checkpoint) {
-	if row.Job == "" || row.Kind == job.InMemory || row.State == job.CheckpointStaged {
+	if row.Job == "" || row.Kind == job.InMemory || row.Kind == job.OfIndex || row.State == job.CheckpointStaged {
 		return
 	}
 	message := fmt.Sprintf("the checkpoint of step %d at %s is %s", row.Step, row.Path, row.State)

@@ -19,14 +19,22 @@ func (Refusal) Unwrap() error { return ErrConflict }
 
 func refusef(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
 
-// leadsLiveRole is the SQL for a placement p whose runner may yet delete old checkpoints.
-const leadsLiveRole = `p.desired AND NOT p.ended
-	AND EXISTS (SELECT FROM json_array_elements(p.shares) share WHERE share ->> 'node_rank' = '0')`
+// leadsRoleOrMesh is the SQL for a placement p whose runner deletes old checkpoints, as a
+// role's first does, or old index versions, as the mesh's first does, which is the first by name.
+const leadsRoleOrMesh = `(EXISTS (SELECT FROM json_array_elements(p.shares) share WHERE share ->> 'node_rank' = '0')
+	OR p.node = (SELECT min(node) FROM placements WHERE job_id = p.job_id AND attempt = p.attempt))`
+
+// mayYetCollect is the SQL for such a placement that is still at work.
+const mayYetCollect = `p.desired AND NOT p.ended AND ` + leadsRoleOrMesh
 
 // SetPinned pins or unpins a checkpoint, and tells the runners that could delete it.
-func (s *Store) SetPinned(ctx context.Context, id string, pinned bool) (row Checkpoint, err error) {
+func (s *Store) SetPinned(ctx context.Context, id string, pinned bool) (Checkpoint, error) {
+	return s.setPinned(ctx, checkpointByID, id, pinned)
+}
+
+func (s *Store) setPinned(ctx context.Context, byID, id string, pinned bool) (row Checkpoint, err error) {
 	err = transact(ctx, s.pool, func(c *change) error {
-		if row, err = queryOne(ctx, c, scanCheckpoint, checkpointByID+` FOR UPDATE`, id); err != nil || row.Pinned == pinned {
+		if row, err = queryOne(ctx, c, scanCheckpoint, byID+` FOR UPDATE`, id); err != nil || row.Pinned == pinned {
 			return err
 		}
 		if row.Pinned = pinned; pinned {
@@ -34,7 +42,7 @@ func (s *Store) SetPinned(ctx context.Context, id string, pinned bool) (row Chec
 				return err
 			}
 		}
-		nodes, err := queryAll(ctx, c, pgx.RowTo[string], `SELECT DISTINCT node FROM placements p WHERE `+leadsLiveRole)
+		nodes, err := queryAll(ctx, c, pgx.RowTo[string], `SELECT DISTINCT node FROM placements p WHERE `+mayYetCollect)
 		if err != nil {
 			return err
 		}
@@ -47,36 +55,40 @@ func (s *Store) SetPinned(ctx context.Context, id string, pinned bool) (row Chec
 
 func (c *change) checkPin(ctx context.Context, row Checkpoint) error {
 	if row.DeletionJob != "" {
-		return refusef("this checkpoint is being deleted by job %s", row.DeletionJob)
+		return refusef("this %s is being deleted by job %s", row.noun(), row.DeletionJob)
 	}
 	if row.State != job.CheckpointDurable {
-		return refusef("only a durable checkpoint can be pinned, and this one is %s", row.State)
+		return refusef("only a durable %s can be pinned, and this one is %s", row.noun(), row.State)
 	}
 	type placement struct{ Job, Node string }
 	deaf, err := queryAll(ctx, c, pgx.RowToStructByPos[placement], `
 		SELECT p.job_id, p.node FROM placements p JOIN nodes n ON n.name = p.node
-		WHERE `+leadsLiveRole+` AND p.loss IS NULL AND `+nodeState+` <> 'ready'
+		WHERE `+mayYetCollect+` AND p.loss IS NULL AND `+nodeState+` <> 'ready'
 			AND (p.job_id = $1 OR EXISTS (SELECT FROM folders WHERE job_id = p.job_id AND path = $2))
 		LIMIT 1`, row.Job, row.Folder)
 	if len(deaf) > 0 {
-		return refusef("job %s could still delete this checkpoint, and cannot be told of the pin while %s is disconnected; try again later",
-			deaf[0].Job, deaf[0].Node)
+		return refusef("job %s could still delete this %s, and cannot be told of the pin while %s is disconnected; try again later",
+			deaf[0].Job, row.noun(), deaf[0].Node)
 	}
 	return err
 }
 
-// DeleteCheckpoint queues the built-in job that deletes a checkpoint, unless one is
-// under way, and returns that job's id.
+// DeleteCheckpoint queues the built-in job that deletes a checkpoint or an index's version, unless
+// one is under way, and returns that job's id.
 func (s *Store) DeleteCheckpoint(ctx context.Context, id string, deletion Submission) (jobID string, err error) {
 	err = transact(ctx, s.pool, func(c *change) error {
-		row, err := queryOne(ctx, c, scanCheckpoint, checkpointByID+` FOR UPDATE`, id)
+		row, err := queryOne(ctx, c, scanCheckpoint, filesByID+` FOR UPDATE`, id)
 		switch jobID = row.DeletionJob; {
 		case err != nil || jobID != "":
 			return err
 		case row.Pinned:
-			return refusef("this checkpoint is pinned; unpin it first")
+			return refusef("this %s is pinned; unpin it first", row.noun())
 		case row.Kind == job.InMemory || row.State != job.CheckpointDurable && row.State != job.CheckpointDamaged:
-			return refusef("this checkpoint is not in storage: it is %s", row.State)
+			return refusef("this %s is not in storage: it is %s", row.noun(), row.State)
+		case row.Kind == job.OfIndex:
+			if err := c.checkUnused(ctx, id); err != nil {
+				return err
+			}
 		}
 		j, err := c.insertJob(ctx, deletion)
 		if jobID = j.ID; err == nil {

@@ -22,11 +22,12 @@ const batchBytes = 256 << 10
 // entry is a line of the spool, and has one of its fields.
 type entry struct {
 	*job.LogLine
-	Metrics    *job.Metrics     `json:"metrics,omitempty"`
-	Checkpoint *job.Checkpoint  `json:"checkpoint,omitempty"`
-	Folder     *job.Folder      `json:"folder,omitempty"`
-	Shuffle    *job.Shuffle     `json:"shuffle,omitempty"`
-	Tensor     *job.TensorShard `json:"tensor,omitempty"`
+	Metrics    *job.Metrics      `json:"metrics,omitempty"`
+	Checkpoint *job.Checkpoint   `json:"checkpoint,omitempty"`
+	Folder     *job.Folder       `json:"folder,omitempty"`
+	Shuffle    *job.Shuffle      `json:"shuffle,omitempty"`
+	Tensor     *job.TensorShard  `json:"tensor,omitempty"`
+	Index      *job.IndexVersion `json:"index,omitempty"`
 }
 
 // Writer appends to a spool, from any number of goroutines.
@@ -78,6 +79,12 @@ func (w *Writer) AppendTensor(record job.TensorShard) error {
 	return err
 }
 
+// AppendIndexVersion writes a record for the registry.
+func (w *Writer) AppendIndexVersion(record job.IndexVersion) error {
+	_, err := w.write(1, func(int) entry { return entry{Index: &record} })
+	return err
+}
+
 func (w *Writer) write(count int, entryAt func(int) entry) (int, error) {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
@@ -112,6 +119,7 @@ type Batch struct {
 	Folders     []job.Folder
 	Shuffles    []job.Shuffle
 	Tensors     []job.TensorShard
+	Indexes     []job.IndexVersion
 	Next        int64 // the offset after them
 	AtEnd       bool  // no whole line follows, for now
 }
@@ -148,6 +156,8 @@ func Read(path string, offset int64) (Batch, error) {
 			batch.Shuffles = append(batch.Shuffles, *e.Shuffle)
 		case e.Tensor != nil:
 			batch.Tensors = append(batch.Tensors, *e.Tensor)
+		case e.Index != nil:
+			batch.Indexes = append(batch.Indexes, *e.Index)
 		case e.LogLine != nil:
 			batch.Lines = append(batch.Lines, *e.LogLine)
 		}

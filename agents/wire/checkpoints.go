@@ -11,7 +11,7 @@ type Orders struct {
 	Saves  int  `json:"saves,omitempty"`  // how often "save now" has been asked of this attempt
 	Stop   bool `json:"stop,omitempty"`   // save and stop, however long that takes
 	Cancel bool `json:"cancel,omitempty"` // the same, within the grace period, which starts now
-	// Pinned has the ids of all pinned checkpoints, of any job, if this node is a role's first.
+	// Pinned has the ids of all pinned checkpoints and index versions, of any job, if this node is a role's first or the mesh's.
 	Pinned []string `json:"pinned,omitempty"`
 }
 

@@ -111,15 +111,16 @@ type Report struct {
 // server stores them only if From is where it has got to, so none is stored twice.
 type Logs struct {
 	Key
-	From        int64             `json:"from"`
-	To          int64             `json:"to"`
-	Lines       []job.LogLine     `json:"lines"`
-	Metrics     []job.Metrics     `json:"metrics,omitempty"`
-	Checkpoints []job.Checkpoint  `json:"checkpoints,omitempty"`
-	Folders     []job.Folder      `json:"folders,omitempty"`
-	Shuffles    []job.Shuffle     `json:"shuffles,omitempty"`
-	Tensors     []job.TensorShard `json:"tensors,omitempty"`
-	Last        bool              `json:"last,omitempty"`
+	From        int64              `json:"from"`
+	To          int64              `json:"to"`
+	Lines       []job.LogLine      `json:"lines"`
+	Metrics     []job.Metrics      `json:"metrics,omitempty"`
+	Checkpoints []job.Checkpoint   `json:"checkpoints,omitempty"`
+	Folders     []job.Folder       `json:"folders,omitempty"`
+	Shuffles    []job.Shuffle      `json:"shuffles,omitempty"`
+	Tensors     []job.TensorShard  `json:"tensors,omitempty"`
+	Indexes     []job.IndexVersion `json:"indexes,omitempty"`
+	Last        bool               `json:"last,omitempty"`
 }
 
 // Stored answers Logs with where the server has got to.

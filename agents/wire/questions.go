@@ -25,8 +25,11 @@ func (q Question) Patience() time.Duration { return q.Timeout + q.Timeout/2 }
 // QuestionKind says what the payloads of a question and its answer are.
 type QuestionKind string
 
-// AskRows takes a job.RowQuery, and gives job.TensorRows.
-const AskRows QuestionKind = "rows"
+// The kinds of question.
+const (
+	AskRows   QuestionKind = "rows"   // takes a job.RowQuery, and gives job.TensorRows
+	AskSearch QuestionKind = "search" // takes a job.IndexQuery, and gives job.IndexHits
+)
 
 // Answer has a payload or a fault.
 type Answer struct {

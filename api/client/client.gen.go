@@ -136,6 +136,45 @@ func (e FailureKind) Valid() bool {
 	}
 }
 
+// Defines values for IndexVersionState.
+const (
+	IndexVersionStateAbandoned IndexVersionState = "abandoned"
+	IndexVersionStateBuilding  IndexVersionState = "building"
+	IndexVersionStateDamaged   IndexVersionState = "damaged"
+	IndexVersionStateDeleted   IndexVersionState = "deleted"
+	IndexVersionStateDeleting  IndexVersionState = "deleting"
+	IndexVersionStateFailed    IndexVersionState = "failed"
+	IndexVersionStateReady     IndexVersionState = "ready"
+	IndexVersionStateServing   IndexVersionState = "serving"
+	IndexVersionStateStored    IndexVersionState = "stored"
+)
+
+// Valid indicates whether the value is a known member of the IndexVersionState enum.
+func (e IndexVersionState) Valid() bool {
+	switch e {
+	case IndexVersionStateAbandoned:
+		return true
+	case IndexVersionStateBuilding:
+		return true
+	case IndexVersionStateDamaged:
+		return true
+	case IndexVersionStateDeleted:
+		return true
+	case IndexVersionStateDeleting:
+		return true
+	case IndexVersionStateFailed:
+		return true
+	case IndexVersionStateReady:
+		return true
+	case IndexVersionStateServing:
+		return true
+	case IndexVersionStateStored:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for JobState.
 const (
 	JobStateCancelled JobState = "cancelled"
@@ -419,6 +458,88 @@ type GPU struct {
 	UUID        string `json:"uuid"`
 }
 
+// Index defines model for Index.
+type Index struct {
+	Name string `json:"name"`
+
+	// Version The one in use, or else the last that was. Null before the first.
+	Version       *IndexVersion `json:"version"`
+	WaitedSeconds float64       `json:"waited_seconds"`
+
+	// Waits For how many versions the trainers have waited.
+	Waits int `json:"waits"`
+}
+
+// IndexHits defines model for IndexHits.
+type IndexHits struct {
+	Attempt     int   `json:"attempt"`
+	BuiltAtStep int64 `json:"built_at_step"`
+
+	// IDs Up to `k` for each query, the best first.
+	IDs [][]int64 `json:"ids"`
+
+	// Number With `attempt`, the version that was searched.
+	Number int64           `json:"number"`
+	Scores [][]MetricValue `json:"scores"`
+}
+
+// IndexQuery defines model for IndexQuery.
+type IndexQuery struct {
+	K       *int        `json:"k,omitempty"`
+	Queries [][]float32 `json:"queries"`
+}
+
+// IndexVersion defines model for IndexVersion.
+type IndexVersion struct {
+	AdoptedAtStep *int64 `json:"adopted_at_step"`
+	Attempt       int    `json:"attempt"`
+
+	// BuildSeconds From its weights' hand-over until it was published.
+	BuildSeconds *float64 `json:"build_seconds"`
+
+	// BuiltAtStep The step of its weights.
+	BuiltAtStep int64   `json:"built_at_step"`
+	Bytes       int64   `json:"bytes"`
+	Dim         int64   `json:"dim"`
+	Error       *string `json:"error"`
+	Folder      string  `json:"folder"`
+
+	// ID Begins the names of its files. Like `folder` and `path`, it is empty until the version is stored.
+	ID    string `json:"id"`
+	Index string `json:"index"`
+
+	// Job The one that built it.
+	Job    string `json:"job"`
+	Metric string `json:"metric"`
+
+	// Nodes Those that have it on a disk of their own. None for shared storage.
+	Nodes     []string  `json:"nodes"`
+	Number    int64     `json:"number"`
+	Path      string    `json:"path"`
+	Pinned    bool      `json:"pinned"`
+	StartedAt time.Time `json:"started_at"`
+
+	// State `ready`: stored, and waiting for the trainers' next refresh. `stored`: this job no longer uses it.
+	State   IndexVersionState `json:"state"`
+	Type    string            `json:"type"`
+	Vectors int64             `json:"vectors"`
+
+	// WaitedSeconds How long the trainers waited for it.
+	WaitedSeconds float64 `json:"waited_seconds"`
+
+	// Weights A checksum of the encoder.
+	Weights string `json:"weights"`
+}
+
+// IndexVersionState `ready`: stored, and waiting for the trainers' next refresh. `stored`: this job no longer uses it.
+type IndexVersionState string
+
+// IndexVersionPage defines model for IndexVersionPage.
+type IndexVersionPage struct {
+	Items      []IndexVersion `json:"items"`
+	NextCursor *string        `json:"next_cursor,omitempty"`
+}
+
 // Job defines model for Job.
 type Job struct {
 	Attempts []Attempt `json:"attempts"`
@@ -428,7 +549,10 @@ type Job struct {
 	CreatedAt       time.Time  `json:"created_at"`
 	EndedAt         *time.Time `json:"ended_at"`
 	ID              string     `json:"id"`
-	Labels          Strings    `json:"labels"`
+
+	// Indexes By name.
+	Indexes []Index `json:"indexes"`
+	Labels  Strings `json:"labels"`
 
 	// LatestCheckpoint The newest that is durable.
 	LatestCheckpoint *Checkpoint `json:"latest_checkpoint"`
@@ -832,6 +956,9 @@ type Digest = SHA256
 // ID defines model for ID.
 type ID = Text
 
+// IndexName defines model for IndexName.
+type IndexName = Text
+
 // LastEventID defines model for LastEventID.
 type LastEventID = int64
 
@@ -849,6 +976,9 @@ type LogRole = Text
 
 // LogTail defines model for LogTail.
 type LogTail = int
+
+// VersionName defines model for VersionName.
+type VersionName = Text
 
 // FollowEventsParams defines parameters for FollowEvents.
 type FollowEventsParams struct {
@@ -886,6 +1016,16 @@ type SubmitJobParams struct {
 type ListCheckpointsParams struct {
 	Step *int64 `form:"step,omitempty" json:"step,omitempty"`
 
+	// Deleted Include those that have been deleted.
+	Deleted *bool  `form:"deleted,omitempty" json:"deleted,omitempty"`
+	Limit   *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// ListIndexVersionsParams defines parameters for ListIndexVersions.
+type ListIndexVersionsParams struct {
 	// Deleted Include those that have been deleted.
 	Deleted *bool  `form:"deleted,omitempty" json:"deleted,omitempty"`
 	Limit   *Limit `form:"limit,omitempty" json:"limit,omitempty"`
@@ -989,6 +1129,12 @@ type DeleteCheckpointJSONRequestBody = DeletionRequest
 
 // SubmitJobJSONRequestBody defines body for SubmitJob for application/json ContentType.
 type SubmitJobJSONRequestBody = Submission
+
+// SearchIndexJSONRequestBody defines body for SearchIndex for application/json ContentType.
+type SearchIndexJSONRequestBody = IndexQuery
+
+// DeleteIndexVersionJSONRequestBody defines body for DeleteIndexVersion for application/json ContentType.
+type DeleteIndexVersionJSONRequestBody = DeletionRequest
 
 // CreateTokenJSONRequestBody defines body for CreateToken for application/json ContentType.
 type CreateTokenJSONRequestBody = TokenRequest
@@ -1280,6 +1426,68 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /api/v1/jobs/{id}/checkpoints (the `ListCheckpoints` operationId).
 	ListCheckpoints(ctx context.Context, id ID, params *ListCheckpointsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListIndexVersions List the index versions that a job has built, resumed with or opened, newest first
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/indexes (the `ListIndexVersions` operationId).
+	ListIndexVersions(ctx context.Context, id ID, params *ListIndexVersionsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// SearchIndexWithBody Search the version that a running job's index is serving
+	//
+	// The number of queries times `k` is at most 100,000. 404 if the index has no version yet; 409 if
+	// the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/indexes/{name}/search (the `SearchIndex` operationId).
+	SearchIndexWithBody(ctx context.Context, id ID, name IndexName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// SearchIndex Search the version that a running job's index is serving
+	//
+	// The number of queries times `k` is at most 100,000. 404 if the index has no version yet; 409 if
+	// the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/indexes/{name}/search (the `SearchIndex` operationId).
+	SearchIndex(ctx context.Context, id ID, name IndexName, body SearchIndexJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// DeleteIndexVersionWithBody Delete a version from storage
+	//
+	// A built-in job does it, as for a checkpoint. 409 if the version is pinned, in use by
+	// a running job, not in storage, or another job's.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version} (the `DeleteIndexVersion` operationId).
+	DeleteIndexVersionWithBody(ctx context.Context, id ID, name IndexName, version VersionName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// DeleteIndexVersion Delete a version from storage
+	//
+	// A built-in job does it, as for a checkpoint. 409 if the version is pinned, in use by
+	// a running job, not in storage, or another job's.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version} (the `DeleteIndexVersion` operationId).
+	DeleteIndexVersion(ctx context.Context, id ID, name IndexName, version VersionName, body DeleteIndexVersionJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetIndexVersion Get a version of an index
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/indexes/{name}/versions/{version} (the `GetIndexVersion` operationId).
+	GetIndexVersion(ctx context.Context, id ID, name IndexName, version VersionName, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// UnpinIndexVersion Let a version be deleted again
+	//
+	// Corresponds with DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin (the `UnpinIndexVersion` operationId).
+	UnpinIndexVersion(ctx context.Context, id ID, name IndexName, version VersionName, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PinIndexVersion Keep a version from being deleted
+	//
+	// 409 if it is not whole in storage, or if a job that uses its folder cannot be told now.
+	//
+	// Corresponds with PUT /api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin (the `PinIndexVersion` operationId).
+	PinIndexVersion(ctx context.Context, id ID, name IndexName, version VersionName, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListLogs Read a job's log, oldest line first
 	//
@@ -1631,6 +1839,148 @@ func (c *Client) CancelJob(ctx context.Context, id ID, reqEditors ...RequestEdit
 // Corresponds with GET /api/v1/jobs/{id}/checkpoints (the `ListCheckpoints` operationId).
 func (c *Client) ListCheckpoints(ctx context.Context, id ID, params *ListCheckpointsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListCheckpointsRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListIndexVersions List the index versions that a job has built, resumed with or opened, newest first
+//
+// Corresponds with GET /api/v1/jobs/{id}/indexes (the `ListIndexVersions` operationId).
+func (c *Client) ListIndexVersions(ctx context.Context, id ID, params *ListIndexVersionsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListIndexVersionsRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// SearchIndexWithBody Search the version that a running job's index is serving
+//
+// The number of queries times `k` is at most 100,000. 404 if the index has no version yet; 409 if
+// the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /api/v1/jobs/{id}/indexes/{name}/search (the `SearchIndex` operationId).
+func (c *Client) SearchIndexWithBody(ctx context.Context, id ID, name IndexName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewSearchIndexRequestWithBody(c.Server, id, name, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// SearchIndex Search the version that a running job's index is serving
+//
+// The number of queries times `k` is at most 100,000. 404 if the index has no version yet; 409 if
+// the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /api/v1/jobs/{id}/indexes/{name}/search (the `SearchIndex` operationId).
+func (c *Client) SearchIndex(ctx context.Context, id ID, name IndexName, body SearchIndexJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewSearchIndexRequest(c.Server, id, name, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// DeleteIndexVersionWithBody Delete a version from storage
+//
+// A built-in job does it, as for a checkpoint. 409 if the version is pinned, in use by
+// a running job, not in storage, or another job's.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version} (the `DeleteIndexVersion` operationId).
+func (c *Client) DeleteIndexVersionWithBody(ctx context.Context, id ID, name IndexName, version VersionName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDeleteIndexVersionRequestWithBody(c.Server, id, name, version, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// DeleteIndexVersion Delete a version from storage
+//
+// A built-in job does it, as for a checkpoint. 409 if the version is pinned, in use by
+// a running job, not in storage, or another job's.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version} (the `DeleteIndexVersion` operationId).
+func (c *Client) DeleteIndexVersion(ctx context.Context, id ID, name IndexName, version VersionName, body DeleteIndexVersionJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDeleteIndexVersionRequest(c.Server, id, name, version, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetIndexVersion Get a version of an index
+//
+// Corresponds with GET /api/v1/jobs/{id}/indexes/{name}/versions/{version} (the `GetIndexVersion` operationId).
+func (c *Client) GetIndexVersion(ctx context.Context, id ID, name IndexName, version VersionName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetIndexVersionRequest(c.Server, id, name, version)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// UnpinIndexVersion Let a version be deleted again
+//
+// Corresponds with DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin (the `UnpinIndexVersion` operationId).
+func (c *Client) UnpinIndexVersion(ctx context.Context, id ID, name IndexName, version VersionName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewUnpinIndexVersionRequest(c.Server, id, name, version)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PinIndexVersion Keep a version from being deleted
+//
+// 409 if it is not whole in storage, or if a job that uses its folder cannot be told now.
+//
+// Corresponds with PUT /api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin (the `PinIndexVersion` operationId).
+func (c *Client) PinIndexVersion(ctx context.Context, id ID, name IndexName, version VersionName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPinIndexVersionRequest(c.Server, id, name, version)
 	if err != nil {
 		return nil, err
 	}
@@ -2601,6 +2951,350 @@ func NewListCheckpointsRequest(server string, id ID, params *ListCheckpointsPara
 	}
 
 	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewListIndexVersionsRequest constructs an http.Request for the ListIndexVersions method
+func NewListIndexVersionsRequest(server string, id ID, params *ListIndexVersionsParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/indexes"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Deleted != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "deleted", *params.Deleted, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewSearchIndexRequest calls the generic SearchIndex builder with application/json body
+func NewSearchIndexRequest(server string, id ID, name IndexName, body SearchIndexJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewSearchIndexRequestWithBody(server, id, name, "application/json", bodyReader)
+}
+
+// NewSearchIndexRequestWithBody constructs an http.Request for the SearchIndex method, with any body, and a specified content type
+func NewSearchIndexRequestWithBody(server string, id ID, name IndexName, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/indexes/" + pathParam1 + "/search"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewDeleteIndexVersionRequest calls the generic DeleteIndexVersion builder with application/json body
+func NewDeleteIndexVersionRequest(server string, id ID, name IndexName, version VersionName, body DeleteIndexVersionJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewDeleteIndexVersionRequestWithBody(server, id, name, version, "application/json", bodyReader)
+}
+
+// NewDeleteIndexVersionRequestWithBody constructs an http.Request for the DeleteIndexVersion method, with any body, and a specified content type
+func NewDeleteIndexVersionRequestWithBody(server string, id ID, name IndexName, version VersionName, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "version", version, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/indexes/" + pathParam1 + "/versions/" + pathParam2
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewGetIndexVersionRequest constructs an http.Request for the GetIndexVersion method
+func NewGetIndexVersionRequest(server string, id ID, name IndexName, version VersionName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "version", version, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/indexes/" + pathParam1 + "/versions/" + pathParam2
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewUnpinIndexVersionRequest constructs an http.Request for the UnpinIndexVersion method
+func NewUnpinIndexVersionRequest(server string, id ID, name IndexName, version VersionName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "version", version, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/indexes/" + pathParam1 + "/versions/" + pathParam2 + "/pin"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewPinIndexVersionRequest constructs an http.Request for the PinIndexVersion method
+func NewPinIndexVersionRequest(server string, id ID, name IndexName, version VersionName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam2 string
+
+	pathParam2, err = runtime.StyleParamWithOptions("simple", false, "version", version, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/indexes/" + pathParam1 + "/versions/" + pathParam2 + "/pin"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPut, queryURL.String(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -3918,6 +4612,76 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /api/v1/jobs/{id}/checkpoints (the `ListCheckpoints` operationId).
 	ListCheckpointsWithResponse(ctx context.Context, id ID, params *ListCheckpointsParams, reqEditors ...RequestEditorFn) (*ListCheckpointsResponse, error)
 
+	// ListIndexVersionsWithResponse List the index versions that a job has built, resumed with or opened, newest first
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/indexes (the `ListIndexVersions` operationId).
+	ListIndexVersionsWithResponse(ctx context.Context, id ID, params *ListIndexVersionsParams, reqEditors ...RequestEditorFn) (*ListIndexVersionsResponse, error)
+
+	// SearchIndexWithBodyWithResponse Search the version that a running job's index is serving
+	//
+	// The number of queries times `k` is at most 100,000. 404 if the index has no version yet; 409 if
+	// the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/indexes/{name}/search (the `SearchIndex` operationId).
+	SearchIndexWithBodyWithResponse(ctx context.Context, id ID, name IndexName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*SearchIndexResponse, error)
+
+	// SearchIndexWithResponse Search the version that a running job's index is serving
+	//
+	// The number of queries times `k` is at most 100,000. 404 if the index has no version yet; 409 if
+	// the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/indexes/{name}/search (the `SearchIndex` operationId).
+	SearchIndexWithResponse(ctx context.Context, id ID, name IndexName, body SearchIndexJSONRequestBody, reqEditors ...RequestEditorFn) (*SearchIndexResponse, error)
+
+	// DeleteIndexVersionWithBodyWithResponse Delete a version from storage
+	//
+	// A built-in job does it, as for a checkpoint. 409 if the version is pinned, in use by
+	// a running job, not in storage, or another job's.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version} (the `DeleteIndexVersion` operationId).
+	DeleteIndexVersionWithBodyWithResponse(ctx context.Context, id ID, name IndexName, version VersionName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*DeleteIndexVersionResponse, error)
+
+	// DeleteIndexVersionWithResponse Delete a version from storage
+	//
+	// A built-in job does it, as for a checkpoint. 409 if the version is pinned, in use by
+	// a running job, not in storage, or another job's.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version} (the `DeleteIndexVersion` operationId).
+	DeleteIndexVersionWithResponse(ctx context.Context, id ID, name IndexName, version VersionName, body DeleteIndexVersionJSONRequestBody, reqEditors ...RequestEditorFn) (*DeleteIndexVersionResponse, error)
+
+	// GetIndexVersionWithResponse Get a version of an index
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/indexes/{name}/versions/{version} (the `GetIndexVersion` operationId).
+	GetIndexVersionWithResponse(ctx context.Context, id ID, name IndexName, version VersionName, reqEditors ...RequestEditorFn) (*GetIndexVersionResponse, error)
+
+	// UnpinIndexVersionWithResponse Let a version be deleted again
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin (the `UnpinIndexVersion` operationId).
+	UnpinIndexVersionWithResponse(ctx context.Context, id ID, name IndexName, version VersionName, reqEditors ...RequestEditorFn) (*UnpinIndexVersionResponse, error)
+
+	// PinIndexVersionWithResponse Keep a version from being deleted
+	//
+	// 409 if it is not whole in storage, or if a job that uses its folder cannot be told now.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with PUT /api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin (the `PinIndexVersion` operationId).
+	PinIndexVersionWithResponse(ctx context.Context, id ID, name IndexName, version VersionName, reqEditors ...RequestEditorFn) (*PinIndexVersionResponse, error)
+
 	// ListLogsWithResponse Read a job's log, oldest line first
 	//
 	// A page also ends once it holds 1 MiB of text.
@@ -4650,6 +5414,294 @@ func (r ListCheckpointsResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ListCheckpointsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListIndexVersionsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *IndexVersionPage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListIndexVersionsResponse) GetJSON200() *IndexVersionPage {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListIndexVersionsResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListIndexVersionsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListIndexVersionsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListIndexVersionsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListIndexVersionsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type SearchIndexResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *IndexHits
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r SearchIndexResponse) GetJSON200() *IndexHits {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r SearchIndexResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r SearchIndexResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r SearchIndexResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r SearchIndexResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r SearchIndexResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type DeleteIndexVersionResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *Job
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r DeleteIndexVersionResponse) GetJSON202() *Job {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r DeleteIndexVersionResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r DeleteIndexVersionResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r DeleteIndexVersionResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r DeleteIndexVersionResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r DeleteIndexVersionResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetIndexVersionResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *IndexVersion
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetIndexVersionResponse) GetJSON200() *IndexVersion {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetIndexVersionResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetIndexVersionResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetIndexVersionResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetIndexVersionResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetIndexVersionResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type UnpinIndexVersionResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *IndexVersion
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r UnpinIndexVersionResponse) GetJSON200() *IndexVersion {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r UnpinIndexVersionResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r UnpinIndexVersionResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r UnpinIndexVersionResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r UnpinIndexVersionResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r UnpinIndexVersionResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type PinIndexVersionResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *IndexVersion
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r PinIndexVersionResponse) GetJSON200() *IndexVersion {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r PinIndexVersionResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r PinIndexVersionResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r PinIndexVersionResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PinIndexVersionResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PinIndexVersionResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -5758,6 +6810,124 @@ func (c *ClientWithResponses) ListCheckpointsWithResponse(ctx context.Context, i
 	return ParseListCheckpointsResponse(rsp)
 }
 
+// ListIndexVersionsWithResponse List the index versions that a job has built, resumed with or opened, newest first
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/indexes (the `ListIndexVersions` operationId).
+func (c *ClientWithResponses) ListIndexVersionsWithResponse(ctx context.Context, id ID, params *ListIndexVersionsParams, reqEditors ...RequestEditorFn) (*ListIndexVersionsResponse, error) {
+	rsp, err := c.ListIndexVersions(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListIndexVersionsResponse(rsp)
+}
+
+// SearchIndexWithBodyWithResponse Search the version that a running job's index is serving
+//
+// The number of queries times `k` is at most 100,000. 404 if the index has no version yet; 409 if
+// the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /api/v1/jobs/{id}/indexes/{name}/search (the `SearchIndex` operationId).
+func (c *ClientWithResponses) SearchIndexWithBodyWithResponse(ctx context.Context, id ID, name IndexName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*SearchIndexResponse, error) {
+	rsp, err := c.SearchIndexWithBody(ctx, id, name, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseSearchIndexResponse(rsp)
+}
+
+// SearchIndexWithResponse Search the version that a running job's index is serving
+//
+// The number of queries times `k` is at most 100,000. 404 if the index has no version yet; 409 if
+// the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /api/v1/jobs/{id}/indexes/{name}/search (the `SearchIndex` operationId).
+func (c *ClientWithResponses) SearchIndexWithResponse(ctx context.Context, id ID, name IndexName, body SearchIndexJSONRequestBody, reqEditors ...RequestEditorFn) (*SearchIndexResponse, error) {
+	rsp, err := c.SearchIndex(ctx, id, name, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseSearchIndexResponse(rsp)
+}
+
+// DeleteIndexVersionWithBodyWithResponse Delete a version from storage
+//
+// A built-in job does it, as for a checkpoint. 409 if the version is pinned, in use by
+// a running job, not in storage, or another job's.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version} (the `DeleteIndexVersion` operationId).
+func (c *ClientWithResponses) DeleteIndexVersionWithBodyWithResponse(ctx context.Context, id ID, name IndexName, version VersionName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*DeleteIndexVersionResponse, error) {
+	rsp, err := c.DeleteIndexVersionWithBody(ctx, id, name, version, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDeleteIndexVersionResponse(rsp)
+}
+
+// DeleteIndexVersionWithResponse Delete a version from storage
+//
+// A built-in job does it, as for a checkpoint. 409 if the version is pinned, in use by
+// a running job, not in storage, or another job's.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version} (the `DeleteIndexVersion` operationId).
+func (c *ClientWithResponses) DeleteIndexVersionWithResponse(ctx context.Context, id ID, name IndexName, version VersionName, body DeleteIndexVersionJSONRequestBody, reqEditors ...RequestEditorFn) (*DeleteIndexVersionResponse, error) {
+	rsp, err := c.DeleteIndexVersion(ctx, id, name, version, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDeleteIndexVersionResponse(rsp)
+}
+
+// GetIndexVersionWithResponse Get a version of an index
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/indexes/{name}/versions/{version} (the `GetIndexVersion` operationId).
+func (c *ClientWithResponses) GetIndexVersionWithResponse(ctx context.Context, id ID, name IndexName, version VersionName, reqEditors ...RequestEditorFn) (*GetIndexVersionResponse, error) {
+	rsp, err := c.GetIndexVersion(ctx, id, name, version, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetIndexVersionResponse(rsp)
+}
+
+// UnpinIndexVersionWithResponse Let a version be deleted again
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin (the `UnpinIndexVersion` operationId).
+func (c *ClientWithResponses) UnpinIndexVersionWithResponse(ctx context.Context, id ID, name IndexName, version VersionName, reqEditors ...RequestEditorFn) (*UnpinIndexVersionResponse, error) {
+	rsp, err := c.UnpinIndexVersion(ctx, id, name, version, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseUnpinIndexVersionResponse(rsp)
+}
+
+// PinIndexVersionWithResponse Keep a version from being deleted
+//
+// 409 if it is not whole in storage, or if a job that uses its folder cannot be told now.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with PUT /api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin (the `PinIndexVersion` operationId).
+func (c *ClientWithResponses) PinIndexVersionWithResponse(ctx context.Context, id ID, name IndexName, version VersionName, reqEditors ...RequestEditorFn) (*PinIndexVersionResponse, error) {
+	rsp, err := c.PinIndexVersion(ctx, id, name, version, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePinIndexVersionResponse(rsp)
+}
+
 // ListLogsWithResponse Read a job's log, oldest line first
 //
 // A page also ends once it holds 1 MiB of text.
@@ -6424,6 +7594,204 @@ func ParseListCheckpointsResponse(rsp *http.Response) (*ListCheckpointsResponse,
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest CheckpointPage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListIndexVersionsResponse parses an HTTP response from a ListIndexVersionsWithResponse call
+func ParseListIndexVersionsResponse(rsp *http.Response) (*ListIndexVersionsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListIndexVersionsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest IndexVersionPage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseSearchIndexResponse parses an HTTP response from a SearchIndexWithResponse call
+func ParseSearchIndexResponse(rsp *http.Response) (*SearchIndexResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &SearchIndexResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest IndexHits
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseDeleteIndexVersionResponse parses an HTTP response from a DeleteIndexVersionWithResponse call
+func ParseDeleteIndexVersionResponse(rsp *http.Response) (*DeleteIndexVersionResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &DeleteIndexVersionResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetIndexVersionResponse parses an HTTP response from a GetIndexVersionWithResponse call
+func ParseGetIndexVersionResponse(rsp *http.Response) (*GetIndexVersionResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetIndexVersionResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest IndexVersion
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseUnpinIndexVersionResponse parses an HTTP response from a UnpinIndexVersionWithResponse call
+func ParseUnpinIndexVersionResponse(rsp *http.Response) (*UnpinIndexVersionResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &UnpinIndexVersionResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest IndexVersion
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParsePinIndexVersionResponse parses an HTTP response from a PinIndexVersionWithResponse call
+func ParsePinIndexVersionResponse(rsp *http.Response) (*PinIndexVersionResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PinIndexVersionResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest IndexVersion
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -49,6 +50,15 @@ func (c *Client) AllTensors(ctx context.Context, jobID string) ([]Tensor, error)
 	})
 }
 
+// AllIndexVersions lists every version of a job's indexes that passes the filter.
+func (c *Client) AllIndexVersions(ctx context.Context, jobID string, filter ListIndexVersionsParams) ([]IndexVersion, error) {
+	filter.Limit = new(MaxPage)
+	return All[IndexVersion](func(cursor *string) (*http.Response, error) {
+		filter.Cursor = cursor
+		return c.ListIndexVersions(ctx, jobID, &filter)
+	})
+}
+
 // RowsOf is ReadTensorRows for any name, also "." and "..", which a URL's path would lose.
 func (c *Client) RowsOf(ctx context.Context, jobID, name string, rows ReadTensorRowsParams) (*http.Response, error) {
 	return c.ReadTensorRows(ctx, jobID, "-", &rows, func(_ context.Context, r *http.Request) error {
@@ -67,3 +77,6 @@ func (e JobState) Ended() bool { return e != JobStateQueued && e != JobStateRunn
 func (e ShufflePhase) Ended() bool {
 	return e == ShufflePhaseDone || e == ShufflePhaseFailed || e == ShufflePhaseAbandoned
 }
+
+// Name returns ATTEMPT.NUMBER, which routes take for a version.
+func (v IndexVersion) Name() string { return fmt.Sprintf("%d.%d", v.Attempt, v.Number) }

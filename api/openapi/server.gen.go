@@ -135,6 +135,45 @@ func (e FailureKind) Valid() bool {
 	}
 }
 
+// Defines values for IndexVersionState.
+const (
+	IndexVersionStateAbandoned IndexVersionState = "abandoned"
+	IndexVersionStateBuilding  IndexVersionState = "building"
+	IndexVersionStateDamaged   IndexVersionState = "damaged"
+	IndexVersionStateDeleted   IndexVersionState = "deleted"
+	IndexVersionStateDeleting  IndexVersionState = "deleting"
+	IndexVersionStateFailed    IndexVersionState = "failed"
+	IndexVersionStateReady     IndexVersionState = "ready"
+	IndexVersionStateServing   IndexVersionState = "serving"
+	IndexVersionStateStored    IndexVersionState = "stored"
+)
+
+// Valid indicates whether the value is a known member of the IndexVersionState enum.
+func (e IndexVersionState) Valid() bool {
+	switch e {
+	case IndexVersionStateAbandoned:
+		return true
+	case IndexVersionStateBuilding:
+		return true
+	case IndexVersionStateDamaged:
+		return true
+	case IndexVersionStateDeleted:
+		return true
+	case IndexVersionStateDeleting:
+		return true
+	case IndexVersionStateFailed:
+		return true
+	case IndexVersionStateReady:
+		return true
+	case IndexVersionStateServing:
+		return true
+	case IndexVersionStateStored:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for JobState.
 const (
 	JobStateCancelled JobState = "cancelled"
@@ -418,6 +457,88 @@ type GPU struct {
 	UUID        string `json:"uuid"`
 }
 
+// Index defines model for Index.
+type Index struct {
+	Name string `json:"name"`
+
+	// Version The one in use, or else the last that was. Null before the first.
+	Version       *IndexVersion `json:"version"`
+	WaitedSeconds float64       `json:"waited_seconds"`
+
+	// Waits For how many versions the trainers have waited.
+	Waits int `json:"waits"`
+}
+
+// IndexHits defines model for IndexHits.
+type IndexHits struct {
+	Attempt     int   `json:"attempt"`
+	BuiltAtStep int64 `json:"built_at_step"`
+
+	// IDs Up to `k` for each query, the best first.
+	IDs [][]int64 `json:"ids"`
+
+	// Number With `attempt`, the version that was searched.
+	Number int64           `json:"number"`
+	Scores [][]MetricValue `json:"scores"`
+}
+
+// IndexQuery defines model for IndexQuery.
+type IndexQuery struct {
+	K       *int        `json:"k,omitempty"`
+	Queries [][]float32 `json:"queries"`
+}
+
+// IndexVersion defines model for IndexVersion.
+type IndexVersion struct {
+	AdoptedAtStep *int64 `json:"adopted_at_step"`
+	Attempt       int    `json:"attempt"`
+
+	// BuildSeconds From its weights' hand-over until it was published.
+	BuildSeconds *float64 `json:"build_seconds"`
+
+	// BuiltAtStep The step of its weights.
+	BuiltAtStep int64   `json:"built_at_step"`
+	Bytes       int64   `json:"bytes"`
+	Dim         int64   `json:"dim"`
+	Error       *string `json:"error"`
+	Folder      string  `json:"folder"`
+
+	// ID Begins the names of its files. Like `folder` and `path`, it is empty until the version is stored.
+	ID    string `json:"id"`
+	Index string `json:"index"`
+
+	// Job The one that built it.
+	Job    string `json:"job"`
+	Metric string `json:"metric"`
+
+	// Nodes Those that have it on a disk of their own. None for shared storage.
+	Nodes     []string  `json:"nodes"`
+	Number    int64     `json:"number"`
+	Path      string    `json:"path"`
+	Pinned    bool      `json:"pinned"`
+	StartedAt time.Time `json:"started_at"`
+
+	// State `ready`: stored, and waiting for the trainers' next refresh. `stored`: this job no longer uses it.
+	State   IndexVersionState `json:"state"`
+	Type    string            `json:"type"`
+	Vectors int64             `json:"vectors"`
+
+	// WaitedSeconds How long the trainers waited for it.
+	WaitedSeconds float64 `json:"waited_seconds"`
+
+	// Weights A checksum of the encoder.
+	Weights string `json:"weights"`
+}
+
+// IndexVersionState `ready`: stored, and waiting for the trainers' next refresh. `stored`: this job no longer uses it.
+type IndexVersionState string
+
+// IndexVersionPage defines model for IndexVersionPage.
+type IndexVersionPage struct {
+	Items      []IndexVersion `json:"items"`
+	NextCursor *string        `json:"next_cursor,omitempty"`
+}
+
 // Job defines model for Job.
 type Job struct {
 	Attempts []Attempt `json:"attempts"`
@@ -427,7 +548,10 @@ type Job struct {
 	CreatedAt       time.Time  `json:"created_at"`
 	EndedAt         *time.Time `json:"ended_at"`
 	ID              string     `json:"id"`
-	Labels          Strings    `json:"labels"`
+
+	// Indexes By name.
+	Indexes []Index `json:"indexes"`
+	Labels  Strings `json:"labels"`
 
 	// LatestCheckpoint The newest that is durable.
 	LatestCheckpoint *Checkpoint `json:"latest_checkpoint"`
@@ -831,6 +955,9 @@ type Digest = SHA256
 // ID defines model for ID.
 type ID = Text
 
+// IndexName defines model for IndexName.
+type IndexName = Text
+
 // LastEventID defines model for LastEventID.
 type LastEventID = int64
 
@@ -848,6 +975,9 @@ type LogRole = Text
 
 // LogTail defines model for LogTail.
 type LogTail = int
+
+// VersionName defines model for VersionName.
+type VersionName = Text
 
 // LocatePathParams defines parameters for LocatePath.
 type LocatePathParams struct {
@@ -892,6 +1022,16 @@ type SubmitJobParams struct {
 type ListCheckpointsParams struct {
 	Step *int64 `form:"step,omitempty" json:"step,omitempty"`
 
+	// Deleted Include those that have been deleted.
+	Deleted *bool  `form:"deleted,omitempty" json:"deleted,omitempty"`
+	Limit   *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// ListIndexVersionsParams defines parameters for ListIndexVersions.
+type ListIndexVersionsParams struct {
 	// Deleted Include those that have been deleted.
 	Deleted *bool  `form:"deleted,omitempty" json:"deleted,omitempty"`
 	Limit   *Limit `form:"limit,omitempty" json:"limit,omitempty"`
@@ -995,6 +1135,12 @@ type DeleteCheckpointJSONRequestBody = DeletionRequest
 
 // SubmitJobJSONRequestBody defines body for SubmitJob for application/json ContentType.
 type SubmitJobJSONRequestBody = Submission
+
+// SearchIndexJSONRequestBody defines body for SearchIndex for application/json ContentType.
+type SearchIndexJSONRequestBody = IndexQuery
+
+// DeleteIndexVersionJSONRequestBody defines body for DeleteIndexVersion for application/json ContentType.
+type DeleteIndexVersionJSONRequestBody = DeletionRequest
 
 // CreateTokenJSONRequestBody defines body for CreateToken for application/json ContentType.
 type CreateTokenJSONRequestBody = TokenRequest
@@ -1164,6 +1310,24 @@ type ServerInterface interface {
 	// ListCheckpoints List a job's checkpoints, newest first
 	// (GET /api/v1/jobs/{id}/checkpoints)
 	ListCheckpoints(w http.ResponseWriter, r *http.Request, id ID, params ListCheckpointsParams)
+	// ListIndexVersions List the index versions that a job has built, resumed with or opened, newest first
+	// (GET /api/v1/jobs/{id}/indexes)
+	ListIndexVersions(w http.ResponseWriter, r *http.Request, id ID, params ListIndexVersionsParams)
+	// SearchIndex Search the version that a running job's index is serving
+	// (POST /api/v1/jobs/{id}/indexes/{name}/search)
+	SearchIndex(w http.ResponseWriter, r *http.Request, id ID, name IndexName)
+	// DeleteIndexVersion Delete a version from storage
+	// (DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version})
+	DeleteIndexVersion(w http.ResponseWriter, r *http.Request, id ID, name IndexName, version VersionName)
+	// GetIndexVersion Get a version of an index
+	// (GET /api/v1/jobs/{id}/indexes/{name}/versions/{version})
+	GetIndexVersion(w http.ResponseWriter, r *http.Request, id ID, name IndexName, version VersionName)
+	// UnpinIndexVersion Let a version be deleted again
+	// (DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin)
+	UnpinIndexVersion(w http.ResponseWriter, r *http.Request, id ID, name IndexName, version VersionName)
+	// PinIndexVersion Keep a version from being deleted
+	// (PUT /api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin)
+	PinIndexVersion(w http.ResponseWriter, r *http.Request, id ID, name IndexName, version VersionName)
 	// ListLogs Read a job's log, oldest line first
 	// (GET /api/v1/jobs/{id}/logs)
 	ListLogs(w http.ResponseWriter, r *http.Request, id ID, params ListLogsParams)
@@ -1316,6 +1480,42 @@ func (_ Unimplemented) CancelJob(w http.ResponseWriter, r *http.Request, id ID) 
 // ListCheckpoints List a job's checkpoints, newest first
 // (GET /api/v1/jobs/{id}/checkpoints)
 func (_ Unimplemented) ListCheckpoints(w http.ResponseWriter, r *http.Request, id ID, params ListCheckpointsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListIndexVersions List the index versions that a job has built, resumed with or opened, newest first
+// (GET /api/v1/jobs/{id}/indexes)
+func (_ Unimplemented) ListIndexVersions(w http.ResponseWriter, r *http.Request, id ID, params ListIndexVersionsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// SearchIndex Search the version that a running job's index is serving
+// (POST /api/v1/jobs/{id}/indexes/{name}/search)
+func (_ Unimplemented) SearchIndex(w http.ResponseWriter, r *http.Request, id ID, name IndexName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// DeleteIndexVersion Delete a version from storage
+// (DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version})
+func (_ Unimplemented) DeleteIndexVersion(w http.ResponseWriter, r *http.Request, id ID, name IndexName, version VersionName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetIndexVersion Get a version of an index
+// (GET /api/v1/jobs/{id}/indexes/{name}/versions/{version})
+func (_ Unimplemented) GetIndexVersion(w http.ResponseWriter, r *http.Request, id ID, name IndexName, version VersionName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// UnpinIndexVersion Let a version be deleted again
+// (DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin)
+func (_ Unimplemented) UnpinIndexVersion(w http.ResponseWriter, r *http.Request, id ID, name IndexName, version VersionName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PinIndexVersion Keep a version from being deleted
+// (PUT /api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin)
+func (_ Unimplemented) PinIndexVersion(w http.ResponseWriter, r *http.Request, id ID, name IndexName, version VersionName) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2033,6 +2233,285 @@ func (siw *ServerInterfaceWrapper) ListCheckpoints(w http.ResponseWriter, r *htt
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ListCheckpoints(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListIndexVersions operation middleware
+func (siw *ServerInterfaceWrapper) ListIndexVersions(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListIndexVersionsParams
+
+	// ------------- Optional query parameter "deleted" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "deleted", r.URL.Query(), &params.Deleted, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "deleted"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "deleted", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListIndexVersions(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// SearchIndex operation middleware
+func (siw *ServerInterfaceWrapper) SearchIndex(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "name" -------------
+	var name IndexName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.SearchIndex(w, r, id, name)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// DeleteIndexVersion operation middleware
+func (siw *ServerInterfaceWrapper) DeleteIndexVersion(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "name" -------------
+	var name IndexName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "version" -------------
+	var version VersionName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "version", chi.URLParam(r, "version"), &version, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "version", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DeleteIndexVersion(w, r, id, name, version)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetIndexVersion operation middleware
+func (siw *ServerInterfaceWrapper) GetIndexVersion(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "name" -------------
+	var name IndexName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "version" -------------
+	var version VersionName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "version", chi.URLParam(r, "version"), &version, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "version", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetIndexVersion(w, r, id, name, version)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// UnpinIndexVersion operation middleware
+func (siw *ServerInterfaceWrapper) UnpinIndexVersion(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "name" -------------
+	var name IndexName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "version" -------------
+	var version VersionName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "version", chi.URLParam(r, "version"), &version, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "version", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.UnpinIndexVersion(w, r, id, name, version)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PinIndexVersion operation middleware
+func (siw *ServerInterfaceWrapper) PinIndexVersion(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "name" -------------
+	var name IndexName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "version" -------------
+	var version VersionName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "version", chi.URLParam(r, "version"), &version, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "version", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PinIndexVersion(w, r, id, name, version)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -3065,6 +3544,24 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Get(options.BaseURL+"/api/v1/jobs/{id}/tensors/{name}/rows", wrapper.ReadTensorRows)
 	})
 	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/indexes", wrapper.ListIndexVersions)
+	})
+	r.Group(func(r chi.Router) {
+		r.Delete(options.BaseURL+"/api/v1/jobs/{id}/indexes/{name}/versions/{version}", wrapper.DeleteIndexVersion)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/indexes/{name}/versions/{version}", wrapper.GetIndexVersion)
+	})
+	r.Group(func(r chi.Router) {
+		r.Delete(options.BaseURL+"/api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin", wrapper.UnpinIndexVersion)
+	})
+	r.Group(func(r chi.Router) {
+		r.Put(options.BaseURL+"/api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin", wrapper.PinIndexVersion)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/api/v1/jobs/{id}/indexes/{name}/search", wrapper.SearchIndex)
+	})
+	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/jobs/{id}/logs", wrapper.ListLogs)
 	})
 	r.Group(func(r chi.Router) {
@@ -3759,6 +4256,252 @@ type ListCheckpointsdefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response ListCheckpointsdefaultApplicationProblemPlusJSONResponse) VisitListCheckpointsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListIndexVersionsRequestObject struct {
+	ID     ID `json:"id"`
+	Params ListIndexVersionsParams
+}
+
+type ListIndexVersionsResponseObject interface {
+	VisitListIndexVersionsResponse(w http.ResponseWriter) error
+}
+
+type ListIndexVersions200JSONResponse IndexVersionPage
+
+func (response ListIndexVersions200JSONResponse) VisitListIndexVersionsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListIndexVersionsdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListIndexVersionsdefaultApplicationProblemPlusJSONResponse) VisitListIndexVersionsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type SearchIndexRequestObject struct {
+	ID   ID        `json:"id"`
+	Name IndexName `json:"name"`
+	Body *SearchIndexJSONRequestBody
+}
+
+type SearchIndexResponseObject interface {
+	VisitSearchIndexResponse(w http.ResponseWriter) error
+}
+
+type SearchIndex200JSONResponse IndexHits
+
+func (response SearchIndex200JSONResponse) VisitSearchIndexResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type SearchIndexdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response SearchIndexdefaultApplicationProblemPlusJSONResponse) VisitSearchIndexResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DeleteIndexVersionRequestObject struct {
+	ID      ID          `json:"id"`
+	Name    IndexName   `json:"name"`
+	Version VersionName `json:"version"`
+	Body    *DeleteIndexVersionJSONRequestBody
+}
+
+type DeleteIndexVersionResponseObject interface {
+	VisitDeleteIndexVersionResponse(w http.ResponseWriter) error
+}
+
+type DeleteIndexVersion202JSONResponse Job
+
+func (response DeleteIndexVersion202JSONResponse) VisitDeleteIndexVersionResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(202)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DeleteIndexVersiondefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response DeleteIndexVersiondefaultApplicationProblemPlusJSONResponse) VisitDeleteIndexVersionResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetIndexVersionRequestObject struct {
+	ID      ID          `json:"id"`
+	Name    IndexName   `json:"name"`
+	Version VersionName `json:"version"`
+}
+
+type GetIndexVersionResponseObject interface {
+	VisitGetIndexVersionResponse(w http.ResponseWriter) error
+}
+
+type GetIndexVersion200JSONResponse IndexVersion
+
+func (response GetIndexVersion200JSONResponse) VisitGetIndexVersionResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetIndexVersiondefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetIndexVersiondefaultApplicationProblemPlusJSONResponse) VisitGetIndexVersionResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type UnpinIndexVersionRequestObject struct {
+	ID      ID          `json:"id"`
+	Name    IndexName   `json:"name"`
+	Version VersionName `json:"version"`
+}
+
+type UnpinIndexVersionResponseObject interface {
+	VisitUnpinIndexVersionResponse(w http.ResponseWriter) error
+}
+
+type UnpinIndexVersion200JSONResponse IndexVersion
+
+func (response UnpinIndexVersion200JSONResponse) VisitUnpinIndexVersionResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type UnpinIndexVersiondefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response UnpinIndexVersiondefaultApplicationProblemPlusJSONResponse) VisitUnpinIndexVersionResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PinIndexVersionRequestObject struct {
+	ID      ID          `json:"id"`
+	Name    IndexName   `json:"name"`
+	Version VersionName `json:"version"`
+}
+
+type PinIndexVersionResponseObject interface {
+	VisitPinIndexVersionResponse(w http.ResponseWriter) error
+}
+
+type PinIndexVersion200JSONResponse IndexVersion
+
+func (response PinIndexVersion200JSONResponse) VisitPinIndexVersionResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PinIndexVersiondefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response PinIndexVersiondefaultApplicationProblemPlusJSONResponse) VisitPinIndexVersionResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -4606,6 +5349,24 @@ type StrictServerInterface interface {
 	// ListCheckpoints List a job's checkpoints, newest first
 	// (GET /api/v1/jobs/{id}/checkpoints)
 	ListCheckpoints(ctx context.Context, request ListCheckpointsRequestObject) (ListCheckpointsResponseObject, error)
+	// ListIndexVersions List the index versions that a job has built, resumed with or opened, newest first
+	// (GET /api/v1/jobs/{id}/indexes)
+	ListIndexVersions(ctx context.Context, request ListIndexVersionsRequestObject) (ListIndexVersionsResponseObject, error)
+	// SearchIndex Search the version that a running job's index is serving
+	// (POST /api/v1/jobs/{id}/indexes/{name}/search)
+	SearchIndex(ctx context.Context, request SearchIndexRequestObject) (SearchIndexResponseObject, error)
+	// DeleteIndexVersion Delete a version from storage
+	// (DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version})
+	DeleteIndexVersion(ctx context.Context, request DeleteIndexVersionRequestObject) (DeleteIndexVersionResponseObject, error)
+	// GetIndexVersion Get a version of an index
+	// (GET /api/v1/jobs/{id}/indexes/{name}/versions/{version})
+	GetIndexVersion(ctx context.Context, request GetIndexVersionRequestObject) (GetIndexVersionResponseObject, error)
+	// UnpinIndexVersion Let a version be deleted again
+	// (DELETE /api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin)
+	UnpinIndexVersion(ctx context.Context, request UnpinIndexVersionRequestObject) (UnpinIndexVersionResponseObject, error)
+	// PinIndexVersion Keep a version from being deleted
+	// (PUT /api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin)
+	PinIndexVersion(ctx context.Context, request PinIndexVersionRequestObject) (PinIndexVersionResponseObject, error)
 	// ListLogs Read a job's log, oldest line first
 	// (GET /api/v1/jobs/{id}/logs)
 	ListLogs(ctx context.Context, request ListLogsRequestObject) (ListLogsResponseObject, error)
@@ -5111,6 +5872,189 @@ func (sh *strictHandler) ListCheckpoints(w http.ResponseWriter, r *http.Request,
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ListCheckpointsResponseObject); ok {
 		if err := validResponse.VisitListCheckpointsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListIndexVersions operation middleware
+func (sh *strictHandler) ListIndexVersions(w http.ResponseWriter, r *http.Request, id ID, params ListIndexVersionsParams) {
+	var request ListIndexVersionsRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListIndexVersions(ctx, request.(ListIndexVersionsRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListIndexVersions")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListIndexVersionsResponseObject); ok {
+		if err := validResponse.VisitListIndexVersionsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// SearchIndex operation middleware
+func (sh *strictHandler) SearchIndex(w http.ResponseWriter, r *http.Request, id ID, name IndexName) {
+	var request SearchIndexRequestObject
+
+	request.ID = id
+	request.Name = name
+
+	var body SearchIndexJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.SearchIndex(ctx, request.(SearchIndexRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "SearchIndex")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(SearchIndexResponseObject); ok {
+		if err := validResponse.VisitSearchIndexResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// DeleteIndexVersion operation middleware
+func (sh *strictHandler) DeleteIndexVersion(w http.ResponseWriter, r *http.Request, id ID, name IndexName, version VersionName) {
+	var request DeleteIndexVersionRequestObject
+
+	request.ID = id
+	request.Name = name
+	request.Version = version
+
+	var body DeleteIndexVersionJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.DeleteIndexVersion(ctx, request.(DeleteIndexVersionRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "DeleteIndexVersion")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(DeleteIndexVersionResponseObject); ok {
+		if err := validResponse.VisitDeleteIndexVersionResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetIndexVersion operation middleware
+func (sh *strictHandler) GetIndexVersion(w http.ResponseWriter, r *http.Request, id ID, name IndexName, version VersionName) {
+	var request GetIndexVersionRequestObject
+
+	request.ID = id
+	request.Name = name
+	request.Version = version
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetIndexVersion(ctx, request.(GetIndexVersionRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetIndexVersion")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetIndexVersionResponseObject); ok {
+		if err := validResponse.VisitGetIndexVersionResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// UnpinIndexVersion operation middleware
+func (sh *strictHandler) UnpinIndexVersion(w http.ResponseWriter, r *http.Request, id ID, name IndexName, version VersionName) {
+	var request UnpinIndexVersionRequestObject
+
+	request.ID = id
+	request.Name = name
+	request.Version = version
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.UnpinIndexVersion(ctx, request.(UnpinIndexVersionRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "UnpinIndexVersion")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(UnpinIndexVersionResponseObject); ok {
+		if err := validResponse.VisitUnpinIndexVersionResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// PinIndexVersion operation middleware
+func (sh *strictHandler) PinIndexVersion(w http.ResponseWriter, r *http.Request, id ID, name IndexName, version VersionName) {
+	var request PinIndexVersionRequestObject
+
+	request.ID = id
+	request.Name = name
+	request.Version = version
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.PinIndexVersion(ctx, request.(PinIndexVersionRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "PinIndexVersion")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(PinIndexVersionResponseObject); ok {
+		if err := validResponse.VisitPinIndexVersionResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

@@ -83,17 +83,20 @@ func (a *app) deleteCheckpointCommand() *cobra.Command {
 }
 
 func (a *app) deleteCheckpoint(ctx context.Context, c cluster, checkpoint client.Checkpoint) error {
-	var request client.DeletionRequest
-	if c.Local { // the job had the submitter's environment, with any credentials for storage
-		request.BaseEnv = environ.Parse(os.Environ())
-		maps.DeleteFunc(request.BaseEnv, func(key, value string) bool { return !utf8.ValidString(key + value) })
-	}
-	j, err := client.Decode[client.Job](c.DeleteCheckpoint(ctx, checkpoint.ID, request))
+	j, err := client.Decode[client.Job](c.DeleteCheckpoint(ctx, checkpoint.ID, c.deletionRequest()))
 	if err != nil {
 		return err
 	}
 	a.Notify(fmt.Sprintf("job %s is deleting the checkpoint of step %d at %s", j.ID, checkpoint.Step, checkpoint.Path))
 	return a.wait(ctx, c, j)
+}
+
+func (c cluster) deletionRequest() (request client.DeletionRequest) {
+	if c.Local { // the job had the submitter's environment, with any credentials for storage
+		request.BaseEnv = environ.Parse(os.Environ())
+		maps.DeleteFunc(request.BaseEnv, func(key, value string) bool { return !utf8.ValidString(key + value) })
+	}
+	return request
 }
 
 // withCheckpoint is withCluster for a command whose one argument is a checkpoint.

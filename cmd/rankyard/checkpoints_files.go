@@ -83,18 +83,21 @@ func (a *app) exportCheckpointCommand() *cobra.Command {
 	entry := command.Flags().String("entry", "", `the entry of the state to export (default "model", or the only module, or all if all are tensors)`)
 	rank := command.Flags().Int("rank", 0, "whose tensors to take where the ranks' differ")
 	command.RunE = a.withPath(func(ctx context.Context, from filetool.Path, args []string) error {
-		out, err := localFile(args[1])
-		if err != nil {
-			return err
-		}
-		choice := filetool.Choice{Entry: *entry, Rank: ifGiven(command, "rank", rank)}
-		done, err := filetool.Export(ctx, from, out, choice, progressBar{a.Console})
-		if err == nil {
-			a.Notify(fmt.Sprintf("exported %s to %s", describeConverted(done), out))
-		}
-		return err
+		return a.export(ctx, from, args[1], filetool.Choice{Entry: *entry, Rank: ifGiven(command, "rank", rank)}, describeConverted)
 	})
 	return command
+}
+
+func (a *app) export(ctx context.Context, from filetool.Path, to string, choice filetool.Choice, describe func(filetool.Converted) string) error {
+	out, err := localFile(to)
+	if err != nil {
+		return err
+	}
+	done, err := filetool.Export(ctx, from, out, choice, progressBar{a.Console})
+	if err == nil {
+		a.Notify(fmt.Sprintf("exported %s to %s", describe(done), out))
+	}
+	return err
 }
 
 func (a *app) importCheckpointCommand() *cobra.Command {
@@ -215,20 +218,31 @@ func (c cluster) openCheckpoint(ctx context.Context, command *cobra.Command, arg
 	if checkpoint.Path == "" {
 		return none, fmt.Errorf("%s is only in memory; see: rankyard checkpoints list %s", args[0], checkpoint.Job)
 	}
-	folder, err := storage.Parse(checkpoint.Path)
+	return c.openSaved(ctx, command, saved{args[0], checkpoint.Path, checkpoint.ID, checkpoint.Nodes}, args[1:])
+}
+
+// saved is where the registry has the files of a checkpoint or of an index's version.
+type saved struct {
+	name, path, id string
+	nodes          []string
+}
+
+// openSaved takes the arguments that would follow a PATH, in case the command has to be run elsewhere.
+func (c cluster) openSaved(ctx context.Context, command *cobra.Command, s saved, rest []string) (none filetool.Path, _ error) {
+	folder, err := storage.Parse(s.path)
 	if err != nil {
 		return none, err
 	}
-	id, err := stored.ParseID(checkpoint.ID)
+	id, err := stored.ParseID(s.id)
 	if err != nil {
 		return none, err
 	}
 	manifest := folder.Join(id.ManifestName())
-	if c.Local && isOnNodes(folder) && len(checkpoint.Nodes) > 0 {
-		return c.openOnLocalNodes(manifest, checkpoint.Nodes)
+	if c.Local && isOnNodes(folder) && len(s.nodes) > 0 {
+		return c.openOnLocalNodes(manifest, s.nodes)
 	}
 	at, err := openPath(manifest.String())
-	if c.Local || len(checkpoint.Nodes) == 0 {
+	if c.Local || len(s.nodes) == 0 {
 		return at, err
 	}
 	if err == nil {
@@ -236,12 +250,12 @@ func (c cluster) openCheckpoint(ctx context.Context, command *cobra.Command, arg
 			return at, nil
 		}
 	}
-	there := strings.Join(append([]string{command.CommandPath(), manifest.String()}, args[1:]...), " ")
+	there := strings.Join(append([]string{command.CommandPath(), manifest.String()}, rest...), " ")
 	command.Flags().Visit(func(flag *pflag.Flag) { there += fmt.Sprintf(" --%s=%s", flag.Name, flag.Value) })
 	if isOnNodes(folder) {
 		there = fmt.Sprintf("%s=AGENT_DIR/storage %s\nAGENT_DIR is the agent's --dir, by default nodes/NAME in its Rankyard home", nodeStorageVariable, there)
 	}
-	return none, fmt.Errorf("%s cannot be seen from here: it lies on the disks of %s. Run this there:\n  %s", args[0], words.List(checkpoint.Nodes), there)
+	return none, fmt.Errorf("%s cannot be seen from here: it lies on the disks of %s. Run this there:\n  %s", s.name, words.List(s.nodes), there)
 }
 
 func (c cluster) openOnLocalNodes(manifest storage.Location, nodes []string) (all filetool.Path, _ error) {

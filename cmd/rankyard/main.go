@@ -54,7 +54,7 @@ func (a *app) root() *cobra.Command {
 	}
 	group("Jobs", a.runCommand(), a.jobsCommand(), a.showCommand(), a.logsCommand(), a.waitCommand(), a.cancelCommand(), a.dashboardCommand())
 	group("Checkpoints", a.saveCommand(), a.stopCommand(), a.checkpointsCommand())
-	group("Data", a.shuffleCommand(), a.shufflesCommand(), a.tensorsCommand())
+	group("Data", a.shuffleCommand(), a.shufflesCommand(), a.tensorsCommand(), a.indexesCommand())
 	group("The local cluster", a.upCommand(), a.downCommand())
 	group("A real cluster", a.serverCommand(), a.agentCommand(), a.nodesCommand(), a.tokensCommand(), a.loginCommand(), a.logoutCommand())
 	root.AddCommand(runnerCommand(), a.shuffleRankCommand())

@@ -50,6 +50,9 @@ func (c *Console) Job(j client.Job) {
 	if j.CheckpointError != nil {
 		rows = append(rows, []string{"Checkpoint error", *j.CheckpointError})
 	}
+	for _, index := range j.Indexes {
+		rows = append(rows, []string{"Index " + index.Name, describeIndex(index)})
+	}
 	for _, attempt := range j.Attempts {
 		outcome := string(attempt.Phase)
 		if attempt.Failure != nil {

@@ -51,6 +51,7 @@ const (
 	Numbered CheckpointKind = "numbered"
 	Snapshot CheckpointKind = "snapshot"
 	InMemory CheckpointKind = "memory"
+	OfIndex  CheckpointKind = "index" // the files of an index's version, which users never see as a checkpoint
 )
 
 // CheckpointState is how far a save has got.

@@ -239,6 +239,102 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/jobs/{id}/indexes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /** List the index versions that a job has built, resumed with or opened, newest first */
+        get: operations["listIndexVersions"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/indexes/{name}/versions/{version}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                name: components["parameters"]["IndexName"];
+                /** @description `N` for the latest attempt's version of that number, `ATTEMPT.N`, or `latest` for the newest that is whole in storage. */
+                version: components["parameters"]["VersionName"];
+            };
+            cookie?: never;
+        };
+        /** Get a version of an index */
+        get: operations["getIndexVersion"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete a version from storage
+         * @description A built-in job does it, as for a checkpoint. 409 if the version is pinned, in use by
+         *     a running job, not in storage, or another job's.
+         */
+        delete: operations["deleteIndexVersion"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/indexes/{name}/versions/{version}/pin": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                name: components["parameters"]["IndexName"];
+                /** @description `N` for the latest attempt's version of that number, `ATTEMPT.N`, or `latest` for the newest that is whole in storage. */
+                version: components["parameters"]["VersionName"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Keep a version from being deleted
+         * @description 409 if it is not whole in storage, or if a job that uses its folder cannot be told now.
+         */
+        put: operations["pinIndexVersion"];
+        post?: never;
+        /** Let a version be deleted again */
+        delete: operations["unpinIndexVersion"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/indexes/{name}/search": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                name: components["parameters"]["IndexName"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Search the version that a running job's index is serving
+         * @description The number of queries times `k` is at most 100,000. 404 if the index has no version yet; 409 if
+         *     the job has no running attempt; 503 if none of its nodes can be asked, or a shard is lost.
+         */
+        post: operations["searchIndex"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/jobs/{id}/logs": {
         parameters: {
             query?: {
@@ -701,7 +797,7 @@ export interface components {
             base_env?: {
                 [key: string]: string;
             };
-            /** @description The server made this job itself, to delete a checkpoint. */
+            /** @description The server made this job itself, to delete a checkpoint or an index's version. */
             readonly builtin?: boolean;
             /** @description By name. Their order is kept. */
             roles: {
@@ -744,6 +840,8 @@ export interface components {
             latest_checkpoint: components["schemas"]["Checkpoint"] | null;
             /** @description Why a save failed, until a later one is durable. */
             checkpoint_error: string | null;
+            /** @description By name. */
+            indexes: components["schemas"]["Index"][];
         };
         JobPage: {
             items: components["schemas"]["JobSummary"][];
@@ -968,6 +1066,87 @@ export interface components {
             /** @description Lists within lists as deep as the shape. */
             values: unknown[];
         };
+        Index: {
+            name: string;
+            /** @description The one in use, or else the last that was. Null before the first. */
+            version: components["schemas"]["IndexVersion"] | null;
+            /** @description For how many versions the trainers have waited. */
+            waits: number;
+            /** Format: double */
+            waited_seconds: number;
+        };
+        IndexVersion: {
+            /** @description The one that built it. */
+            job: string;
+            index: string;
+            attempt: number;
+            /** Format: int64 */
+            number: number;
+            /**
+             * @description `ready`: stored, and waiting for the trainers' next refresh. `stored`: this job no longer uses it.
+             * @enum {string}
+             */
+            state: "building" | "ready" | "serving" | "stored" | "failed" | "abandoned" | "damaged" | "deleting" | "deleted";
+            /**
+             * Format: int64
+             * @description The step of its weights.
+             */
+            built_at_step: number;
+            /** @description A checksum of the encoder. */
+            weights: string;
+            /** Format: int64 */
+            dim: number;
+            type: string;
+            metric: string;
+            /** Format: int64 */
+            vectors: number;
+            /** Format: int64 */
+            bytes: number;
+            /** Format: date-time */
+            started_at: string;
+            /**
+             * Format: double
+             * @description From its weights' hand-over until it was published.
+             */
+            build_seconds: number | null;
+            /** Format: int64 */
+            adopted_at_step: number | null;
+            /**
+             * Format: double
+             * @description How long the trainers waited for it.
+             */
+            waited_seconds: number;
+            /** @description Begins the names of its files. Like `folder` and `path`, it is empty until the version is stored. */
+            id: string;
+            folder: string;
+            path: string;
+            /** @description Those that have it on a disk of their own. None for shared storage. */
+            nodes: string[];
+            pinned: boolean;
+            error: string | null;
+        };
+        IndexVersionPage: {
+            items: components["schemas"]["IndexVersion"][];
+            next_cursor?: string;
+        };
+        IndexQuery: {
+            queries: number[][];
+            /** @default 10 */
+            k: number;
+        };
+        IndexHits: {
+            attempt: number;
+            /**
+             * Format: int64
+             * @description With `attempt`, the version that was searched.
+             */
+            number: number;
+            /** Format: int64 */
+            built_at_step: number;
+            /** @description Up to `k` for each query, the best first. */
+            ids: number[][];
+            scores: components["schemas"]["MetricValue"][][];
+        };
         LogLine: {
             /**
              * Format: int64
@@ -1112,6 +1291,9 @@ export interface components {
     parameters: {
         ID: components["schemas"]["Text"];
         Digest: components["schemas"]["SHA256"];
+        IndexName: components["schemas"]["Text"];
+        /** @description `N` for the latest attempt's version of that number, `ATTEMPT.N`, or `latest` for the newest that is whole in storage. */
+        VersionName: components["schemas"]["Text"];
         Limit: number;
         /** @description The `next_cursor` of the page before. */
         Cursor: components["schemas"]["Text"];
@@ -1499,6 +1681,171 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["TensorRows"];
                     "application/octet-stream": string;
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listIndexVersions: {
+        parameters: {
+            query?: {
+                /** @description Include those that have been deleted. */
+                deleted?: boolean;
+                limit?: components["parameters"]["Limit"];
+                /** @description The `next_cursor` of the page before. */
+                cursor?: components["parameters"]["Cursor"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One page of versions. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["IndexVersionPage"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    getIndexVersion: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                name: components["parameters"]["IndexName"];
+                /** @description `N` for the latest attempt's version of that number, `ATTEMPT.N`, or `latest` for the newest that is whole in storage. */
+                version: components["parameters"]["VersionName"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The version. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["IndexVersion"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    deleteIndexVersion: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                name: components["parameters"]["IndexName"];
+                /** @description `N` for the latest attempt's version of that number, `ATTEMPT.N`, or `latest` for the newest that is whole in storage. */
+                version: components["parameters"]["VersionName"];
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["DeletionRequest"];
+            };
+        };
+        responses: {
+            /** @description The job that deletes it. */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Job"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    pinIndexVersion: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                name: components["parameters"]["IndexName"];
+                /** @description `N` for the latest attempt's version of that number, `ATTEMPT.N`, or `latest` for the newest that is whole in storage. */
+                version: components["parameters"]["VersionName"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The version. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["IndexVersion"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    unpinIndexVersion: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                name: components["parameters"]["IndexName"];
+                /** @description `N` for the latest attempt's version of that number, `ATTEMPT.N`, or `latest` for the newest that is whole in storage. */
+                version: components["parameters"]["VersionName"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The version. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["IndexVersion"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    searchIndex: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                name: components["parameters"]["IndexName"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["IndexQuery"];
+            };
+        };
+        responses: {
+            /** @description The nearest vectors. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["IndexHits"];
                 };
             };
             default: components["responses"]["Problem"];
