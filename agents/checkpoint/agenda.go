@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/rankyard/rankyard/internal/wake"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -45,7 +46,7 @@ type failures struct {
 // agenda decides each question when the first asks it, and keeps the answer until the last has.
 // So ranks agree without waiting for each other.
 type agenda struct {
-	guard
+	wake.Guard
 	items map[int]*item
 }
 
@@ -68,11 +69,11 @@ func (a *agenda) ask(ctx context.Context, q question, askers int, start func(fun
 		a.items[q.Number] = it
 		start(func() {
 			outcome, err := decide()
-			a.change(func() { it.decision, it.err, it.decided = outcome, err, true })
+			a.Change(func() { it.decision, it.err, it.decided = outcome, err, true })
 		})
 	}
 	a.Unlock()
-	if err := a.await(ctx, func() bool { return it.decided }); err != nil {
+	if err := a.Await(ctx, func() bool { return it.decided }); err != nil {
 		return decision{}, err
 	}
 	a.Lock()
@@ -97,7 +98,7 @@ func (a *agenda) saves(ctx context.Context, c call, forecast func() (bool, error
 			return saves, err
 		}
 	}
-	err := a.await(ctx, func() bool { return it.decided })
+	err := a.Await(ctx, func() bool { return it.decided })
 	return err == nil && it.decision.Save != nil, err
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/rankyard/rankyard/agents/roster"
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/storage"
+	"github.com/rankyard/rankyard/internal/wake"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -41,6 +42,9 @@ type AttemptConfig struct {
 	Durable storage.Location
 	// OthersKeepFolders says that it is worth asking the server where a folder is.
 	OthersKeepFolders bool
+
+	transient bool // its saves stay in memory, for another role to take
+	spare     Spare
 }
 
 // Orders are what users want of an attempt.
@@ -53,13 +57,15 @@ type Orders struct {
 // Attempt serves the ranks of one attempt on one node.
 type Attempt struct {
 	AttemptConfig
-	vault *Vault
+	vault  *Vault
+	parent *Attempt // if it is one for a runner's own use
 
-	guard    // of the rest
-	orders   Orders
-	desks    map[*folder]*desk
-	managers []*manager
-	departed map[int]*protocol.Error // by index in the roster
+	wake.Guard // of the rest
+	orders     Orders
+	desks      map[*folder]*desk
+	managers   []*manager
+	children   []*Attempt
+	departed   map[int]*protocol.Error // by index in the roster
 }
 
 // Begin starts to serve an attempt. The processes of any earlier one must be gone.
@@ -68,9 +74,12 @@ func (v *Vault) Begin(config AttemptConfig) *Attempt {
 }
 
 // Order replaces the orders.
-func (a *Attempt) Order(orders Orders) { a.change(func() { a.orders = orders }) }
+func (a *Attempt) Order(orders Orders) { a.Change(func() { a.orders = orders }) }
 
 func (a *Attempt) currentOrders() Orders {
+	if a.parent != nil {
+		return Orders{Pinned: a.parent.currentOrders().Pinned}
+	}
 	a.Lock()
 	defer a.Unlock()
 	return a.orders
@@ -82,9 +91,14 @@ func (a *Attempt) Depart(index int, how string, clean bool) {
 	if clean {
 		absence = protocol.Errorf(protocol.Mismatch, "%s %s without saving it; all ranks must make the same calls", a.Roster.Describe(index), how)
 	}
-	a.change(func() { a.departed[index] = absence })
+	a.Change(func() { a.departed[index] = absence })
 	for _, d := range a.allDesks() {
-		d.folder.change(func() {})
+		d.folder.Change(func() {})
+	}
+	for _, child := range a.allChildren() {
+		if child.transient { // an archive's ranks are the nodes
+			child.Depart(index, how, clean)
+		}
 	}
 }
 
@@ -101,18 +115,23 @@ func (a *Attempt) allDesks() []*desk {
 }
 
 // Used reports whether Flush has anything to do.
-func (a *Attempt) Used() bool { return len(a.allDesks()) > 0 }
+func (a *Attempt) Used() bool {
+	return len(a.allDesks()) > 0 || slices.ContainsFunc(a.allChildren(), (*Attempt).Used)
+}
 
 // Flush is for when the attempt's processes are gone. It returns when its saves have reached
 // storage or failed to, with an error if a job that ends here has not succeeded. If the ranks
 // were done, their folders are let go; otherwise they are kept for the next attempt.
 func (a *Attempt) Flush(done bool) error {
+	for _, child := range a.allChildren() {
+		_ = child.Flush(done) // whoever waited for one of its saves has been told
+	}
 	desks := a.allDesks()
 	return cmp.Or(atOnce(len(desks), func(i int) error { return desks[i].flush(a.vault.ctx, done) })...)
 }
 
-// resolve returns where a path of a user's lies.
-func (a *Attempt) resolve(path, workdir, home string) (storage.Location, error) {
+// Resolve returns where a path of a user's lies.
+func (a *Attempt) Resolve(path, workdir, home string) (storage.Location, error) {
 	if rest, found := strings.CutPrefix(strings.TrimPrefix(path, "local:")+"/", "~/"); found && home == "" {
 		return storage.Location{}, fmt.Errorf("%s cannot be found without the variable HOME", path)
 	} else if found {

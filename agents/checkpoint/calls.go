@@ -41,6 +41,7 @@ const (
 	callAwait   method[awaited, failures]  = "await"
 	callExplain method[nothing, string]    = "explain"
 	callLatest  method[nothing, *latest]   = "latest"
+	callHanded  method[int64, *candidate]  = "handed"
 	callPing    method[nothing, nothing]   = "ping"
 )
 
@@ -55,9 +56,10 @@ func methods() map[string]handler {
 	callSettle.serve(all, (*folder).settle)
 	callDecide.serve(all, asLead((*lead).decide))
 	callDue.serve(all, asLead((*lead).due))
-	callAwait.serve(all, asLead((*lead).await))
+	callAwait.serve(all, asLead((*lead).awaitSaves))
 	callExplain.serve(all, asLead((*lead).explain))
 	callLatest.serve(all, asLead((*lead).latest))
+	callHanded.serve(all, asLead((*lead).handed))
 	callPing.serve(all, asLead((*lead).ping))
 	return all
 }
@@ -70,7 +72,7 @@ func asLead[Request, Result any](serve func(*lead, context.Context, Request) (Re
 		var l *lead
 		ready, cancelWait := context.WithTimeout(ctx, f.vault.config.Patience) // a node that has just joined may be quicker than its lead
 		defer cancelWait()
-		_ = f.await(ready, func() bool {
+		_ = f.Await(ready, func() bool {
 			l = f.lead
 			return l != nil || f.session.Lead != f.vault.config.Self
 		})

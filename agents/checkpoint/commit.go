@@ -41,7 +41,7 @@ type upload struct {
 
 // store makes a save durable, after those before it, and then deletes what that makes needless.
 func (l *lead) store(p *progress, record *job.Checkpoint) error {
-	err := l.guard.await(l.ctx, func() bool {
+	err := l.Await(l.ctx, func() bool {
 		return !slices.ContainsFunc(l.held, func(other *progress) bool {
 			return !other.done && other.Kind != job.InMemory && other.ID.Compare(p.ID) < 0
 		})
@@ -54,7 +54,7 @@ func (l *lead) store(p *progress, record *job.Checkpoint) error {
 		u.withdraw()
 		return err
 	}
-	l.change(func() { p.durable = true })
+	l.Change(func() { p.durable = true })
 	record.State, record.Path, record.Durable = job.CheckpointDurable, u.shelf.location.Join(u.dir).String(), time.Since(p.At)
 	if u.shelf.nodes {
 		record.Nodes = u.shelf.nodeNames(u.targets)
@@ -92,7 +92,7 @@ func (u *upload) persist() error {
 		if time.Now().After(deadline) {
 			return err
 		}
-		l.change(func() { u.trouble = err })
+		l.Change(func() { u.trouble = err })
 		wake.Sleep(l.ctx, min(pauses.NextBackOff(), time.Until(deadline)))
 	}
 }

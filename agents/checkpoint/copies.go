@@ -160,7 +160,7 @@ func (f *folder) mirror(ctx context.Context, order mirrorOrder) (nothing, error)
 		return nothing{}, err
 	}
 	s.add(spots)
-	f.change(func() { s.mirrors = true })
+	f.Change(func() { s.mirrors = true })
 	return nothing{}, nil
 }
 

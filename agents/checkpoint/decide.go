@@ -52,12 +52,16 @@ func (l *lead) decide(ctx context.Context, q question) (decision, error) {
 		if q.Force || wish.save {
 			kind = job.Numbered
 		}
-		waitErr := l.guard.await(l.ctx, func() bool {
+		optional := kind == job.InMemory
+		if l.desk.attempt.transient {
+			kind = job.InMemory
+		}
+		waitErr := l.Await(l.ctx, func() bool {
 			slot, free := freeSlot(l.held)
 			switch {
 			case l.closing:
 				err = errGone
-			case kind == "" || kind == job.InMemory && (!free || l.cramped):
+			case kind == "" || optional && (!free || l.cramped):
 			case !free:
 				return false
 			default:

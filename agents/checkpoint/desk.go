@@ -33,7 +33,7 @@ type desk struct {
 }
 
 func (a *Attempt) openDesk(role string, locations []storage.Location, open *protocol.OpenCheckpoints) (*desk, error) {
-	f := a.vault.openFolder(fmt.Sprint(role, " ", open.ReadOnly, " ", locations[0]))
+	f := a.vault.openFolder(folderKey(role, open.ReadOnly, locations[0]))
 	a.Lock()
 	d := a.desks[f]
 	if d == nil {
@@ -46,8 +46,12 @@ func (a *Attempt) openDesk(role string, locations []storage.Location, open *prot
 		return nil, fmt.Errorf("%s is open already, with its snapshots in another folder", locations[0])
 	}
 	d.settings.Store(open)
-	f.change(func() { f.desk = d })
+	f.Change(func() { f.desk = d })
 	return d, nil
+}
+
+func folderKey(role string, readOnly bool, at storage.Location) string {
+	return fmt.Sprint(role, " ", readOnly, " ", at)
 }
 
 func (d *desk) seat() {
@@ -119,7 +123,7 @@ func (d *desk) flush(ctx context.Context, done bool) error {
 		}
 		var current session
 		var unsettled bool
-		f.change(func() { current, unsettled = f.session, d.hasUnsettled() })
+		f.Change(func() { current, unsettled = f.session, d.hasUnsettled() })
 		if !unsettled {
 			return nil
 		}
@@ -151,5 +155,5 @@ func (d *desk) othersTakeOver(ctx context.Context, dead session) bool {
 	before := slices.IndexFunc(d.crew, func(m member) bool { return m.Peer == f.vault.config.Self }) - 1
 	turns, cancel := context.WithTimeout(ctx, time.Duration(min(before, 10))*f.vault.config.Patience/10)
 	defer cancel()
-	return f.await(turns, func() bool { return f.session != dead }) == nil
+	return f.Await(turns, func() bool { return f.session != dead }) == nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rankyard/rankyard/internal/storage"
 	"github.com/rankyard/rankyard/internal/stored"
+	"github.com/rankyard/rankyard/internal/wake"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -19,13 +20,13 @@ type folder struct {
 	vault *Vault
 	key   string // the same on all nodes
 
-	guard   // of the rest, and of what saves mark as guarded
-	desk    *desk
-	session session
-	lead    *lead // if this node leads the session
-	saves   [protocol.CheckpointSlots]*save
-	buffers [protocol.CheckpointSlots]map[int]*buffer // by local rank, or mirrorBuffer
-	cramped bool                                      // it has said that memory is short
+	wake.Guard // of the rest, and of what saves mark as guarded
+	desk       *desk
+	session    session
+	lead       *lead // if this node leads the session
+	saves      [protocol.CheckpointSlots]*save
+	buffers    [protocol.CheckpointSlots]map[int]*buffer // by local rank, or mirrorBuffer
+	cramped    bool                                      // it has said that memory is short
 }
 
 // mirrorBuffer stands for a local rank, for the buffer that has another node's pieces.
@@ -70,7 +71,7 @@ func (f *folder) join(_ context.Context, next session) (held []holding, err erro
 }
 
 func (f *folder) follow(next session) (err error) {
-	f.change(func() {
+	f.Change(func() {
 		if next.Epoch < f.session.Epoch {
 			err = fmt.Errorf("a later attempt has taken over the folder, so this one %w", stored.ErrReplaced)
 		} else if f.session = next; f.lead != nil && f.lead.claim.Epoch != next.Epoch {
@@ -99,7 +100,7 @@ func (f *folder) held(id stored.ID) *save {
 func (f *folder) makeRoom(d *desk, h header) *save {
 	s := &save{header: h, desk: d, parts: map[int]*part{}}
 	var old *save
-	f.change(func() { old, f.saves[h.Slot] = f.saves[h.Slot], s })
+	f.Change(func() { old, f.saves[h.Slot] = f.saves[h.Slot], s })
 	if old != nil {
 		old.evict()
 	}
@@ -144,7 +145,7 @@ func (f *folder) reserve(slot, local int, size int64) (*buffer, bool, error) {
 }
 
 func (f *folder) firstShortage() (first bool) {
-	f.change(func() { first, f.cramped = !f.cramped, true })
+	f.Change(func() { first, f.cramped = !f.cramped, true })
 	return first
 }
 

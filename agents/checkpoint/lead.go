@@ -14,6 +14,7 @@ import (
 
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/stored"
+	"github.com/rankyard/rankyard/internal/wake"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -31,18 +32,19 @@ type lead struct {
 	releaseOwn, releaseOthers func()
 	standIn                   bool // it has taken over from a dead lead, and only finishes the saves
 
-	guard    // of the rest
-	sequence int64
-	held     []*progress // what the nodes have in their slots, oldest first
-	orders   orderBook
-	damaged  map[stored.ID]bool
-	failures failures
-	raised   int             // of the failures, those that ranks have been told of
-	last     stored.ID       // the newest save to storage that has ended
-	unsaved  *protocol.Error // why that failed, if it did
-	cramped  bool            // some rank has no room for a save
-	unread   bool            // the folder had checkpoints, and the ranks have loaded none
-	closing  bool            // the attempt is over
+	wake.Guard // of the rest
+	sequence   int64
+	held       []*progress // what the nodes have in their slots, oldest first
+	orders     orderBook
+	damaged    map[stored.ID]bool
+	mentions   map[stored.ID][]string // by a stored save's entries
+	failures   failures
+	raised     int             // of the failures, those that ranks have been told of
+	last       stored.ID       // the newest save to storage that has ended
+	unsaved    *protocol.Error // why that failed, if it did
+	cramped    bool            // some rank has no room for a save
+	unread     bool            // the folder had checkpoints, and the ranks have loaded none
+	closing    bool            // the attempt is over
 }
 
 // startLead makes this node the lead. To take over is to finish a dead lead's saves, after the attempt's end.
@@ -53,10 +55,12 @@ func startLead(ctx context.Context, d *desk, takingOver bool) (err error) {
 	l.claim = stored.Claim{
 		Owner: stored.Owner{Job: config.Job, Attempt: d.attempt.Number, Role: d.role, Runners: peersOf(d.crew)}, Beat: config.Patience / 5,
 	}
-	l.claim.Epoch = int64(d.attempt.Number) // if it only reads
+	l.claim.Epoch = int64(d.attempt.Number) // unless it claims the folder
+	l.claim.Token = stored.NewToken()
+	writes := !d.readOnly && !d.attempt.transient
 	for _, at := range d.locations {
 		var s *shelf
-		if d.readOnly {
+		if !writes {
 			s = &shelf{folder: f, location: at} // it is surveyed when it is read
 		} else if s, err = d.surveyToWrite(ctx, at, takingOver); err != nil {
 			return err
@@ -65,7 +69,7 @@ func startLead(ctx context.Context, d *desk, takingOver bool) (err error) {
 	}
 	l.ctx, l.depose = context.WithCancel(f.vault.ctx)
 	var inStorage []option
-	if !d.readOnly {
+	if writes {
 		inStorage, err = l.claimFolders(ctx)
 	}
 	if err == nil {
@@ -171,7 +175,7 @@ func (l *lead) assemble(ctx context.Context, inStorage []option) error {
 		return err
 	}
 	l.adopt(nodes, holdings, inStorage)
-	f.change(func() {
+	f.Change(func() {
 		if f.session == current {
 			f.lead = l
 		} else {
@@ -200,7 +204,7 @@ func (l *lead) adopt(nodes []stored.Peer, holdings [][]holding, inStorage []opti
 		}
 	}
 	slices.SortFunc(held, func(a, b *progress) int { return a.ID.Compare(b.ID) })
-	l.change(func() {
+	l.Change(func() {
 		for _, p := range held {
 			slices.SortFunc(p.holders, func(a, b holder) int { return cmp.Compare(a.First, b.First) })
 			l.launch(p)
@@ -214,8 +218,8 @@ type awaited struct {
 	Through *int64 `json:"through,omitempty"` // from a rank, which will raise any failure
 }
 
-func (l *lead) await(ctx context.Context, which awaited) (all failures, err error) {
-	err = l.guard.await(ctx, func() bool {
+func (l *lead) awaitSaves(ctx context.Context, which awaited) (all failures, err error) {
+	err = l.Await(ctx, func() bool {
 		if slices.ContainsFunc(l.held, func(p *progress) bool {
 			wanted := which.Through == nil || p.ID.Epoch < l.claim.Epoch || p.ID.Sequence <= *which.Through
 			return !p.done && p.Attempt <= which.Attempt && wanted
@@ -263,8 +267,8 @@ func (l *lead) ping(ctx context.Context, _ nothing) (nothing, error) {
 
 // finish returns when all saves have ended, with a failure that the job should end with.
 func (l *lead) finish(done bool) error {
-	l.change(func() { l.closing = true })
-	if _, err := l.await(l.ctx, awaited{Attempt: l.desk.attempt.Number}); err != nil {
+	l.Change(func() { l.closing = true })
+	if _, err := l.awaitSaves(l.ctx, awaited{Attempt: l.desk.attempt.Number}); err != nil {
 		return cmp.Or(l.folder.vault.ctx.Err(), errGone)
 	}
 	l.releaseOthers() // while their runners are still there; the home alone keeps other jobs out

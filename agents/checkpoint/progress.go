@@ -33,6 +33,7 @@ type progress struct {
 	whole    bool            // it can be restored from memory
 	durable  bool
 	done     bool
+	failure  error // with which it ended
 }
 
 func (h header) before(place int) member { return h.Crew[(place+len(h.Crew)-1)%len(h.Crew)] }
@@ -65,7 +66,7 @@ func (l *lead) launch(p *progress) {
 	l.held = append(l.held, p)
 	l.folder.vault.running.Go(func() {
 		err := l.stage(p)
-		l.change(func() { p.staged = true })
+		l.Change(func() { p.staged = true })
 		record, recorded := l.record(p), err == nil && !p.durable
 		if recorded {
 			l.desk.attempt.Reporter.Record(record)
@@ -96,7 +97,7 @@ func (l *lead) stage(p *progress) error {
 		holders = l.mirror(p, holders)
 	}
 	whole := wholeIn(p.manifest, holders)
-	l.change(func() { p.holders, p.whole = holders, whole && !streamed })
+	l.Change(func() { p.holders, p.whole = holders, whole && !streamed })
 	if !whole {
 		return errLost
 	}
@@ -130,8 +131,8 @@ func (l *lead) plan(p *progress) (streamed bool, err error) {
 	for _, h := range p.holders {
 		awaiting[h.Node] = true
 	}
-	l.change(func() { p.awaiting = awaiting })
-	defer l.change(func() { p.awaiting = nil })
+	l.Change(func() { p.awaiting = awaiting })
+	defer l.Change(func() { p.awaiting = nil })
 	ctx, giveUp := context.WithCancelCause(l.ctx)
 	defer giveUp(nil)
 	answers := make([]gathered, len(p.holders))
@@ -140,7 +141,7 @@ func (l *lead) plan(p *progress) (streamed bool, err error) {
 		if err != nil && p.ID.Epoch == l.claim.Epoch { // no node can have the manifest
 			giveUp(err)
 		}
-		l.change(func() { delete(awaiting, p.holders[i].Node) })
+		l.Change(func() { delete(awaiting, p.holders[i].Node) })
 		return err
 	})
 	var manifest *stored.Manifest
@@ -165,7 +166,7 @@ func (l *lead) plan(p *progress) (streamed bool, err error) {
 			writers[file] = p.holders[node].Peer
 		}
 	}
-	l.change(func() { p.manifest, p.writers, p.blocked = manifest, writers, blocked })
+	l.Change(func() { p.manifest, p.writers, p.blocked = manifest, writers, blocked })
 	return streamed, nil
 }
 
@@ -213,7 +214,8 @@ func (l *lead) conclude(p *progress, record job.Checkpoint, err error) {
 	if p.Kind != job.InMemory {
 		callSettle.each(l.ctx, l.folder, p.nodes(), settlement{p.ID, p.durable}) // a node that misses this will ask
 	}
-	l.change(func() {
+	l.Change(func() {
+		p.failure = err
 		if p.done, l.cramped = true, l.cramped || declined; failure != nil {
 			l.failures = failures{l.failures.Count + 1, failure}
 		}

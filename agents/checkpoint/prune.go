@@ -18,6 +18,7 @@ type retention struct {
 	keep      int   // numbered checkpoints; 0 for all
 	pinned    []string
 	damaged   func(stored.ID) bool
+	spared    func(stored.Found) bool // if set, it alone says which committed saves stay
 }
 
 // needless takes saves newest first. It returns those that never finished, those that a newer
@@ -29,6 +30,9 @@ func (r retention) needless(all []stored.Found) (doomed []stored.Found) {
 		step, err := strconv.ParseInt(found.Dir, 10, 64)
 		numbered := err == nil && step <= r.step // a run that forgot to resume must not delete the last one's best
 		surplus := replaced[found.Dir] || numbered && r.keep > 0 && kept >= r.keep
+		if r.spared != nil && found.Committed() {
+			surplus = found.ID != r.committed && !r.spared(found)
+		}
 		switch {
 		case found.ID.Compare(r.committed) > 0: // it is still on its way
 		case !found.Committed() || surplus:
@@ -57,7 +61,10 @@ func (u *upload) prune() (err error) {
 	sweep := !u.shelf.setSwept(true) || u.trouble != nil
 	defer func() { u.shelf.setSwept(err == nil) }()
 	var all []stored.Found
-	if sweep || policy.keep > 0 {
+	if spare := l.desk.attempt.spare; spare != nil {
+		policy.spared = spare(ctx)
+	}
+	if sweep || policy.keep > 0 || policy.spared != nil {
 		all, err = stored.List(ctx, places)
 	} else {
 		all, err = stored.ListDir(ctx, places, u.dir) // the whole folder may be long

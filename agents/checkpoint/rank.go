@@ -124,7 +124,7 @@ func (a *Attempt) newManager(index int, open *protocol.OpenCheckpoints) (*manage
 	}
 	var locations []storage.Location
 	for _, path := range m.spelled {
-		at, err := a.resolve(path, open.Workdir, open.Variables["HOME"])
+		at, err := a.Resolve(path, open.Workdir, open.Variables["HOME"])
 		switch {
 		case err != nil:
 			return nil, err
@@ -155,7 +155,7 @@ func (m *manager) open(ctx context.Context, caller together.Caller, open *protoc
 		}
 		if l := m.folder.leading(); l == nil || l.desk != m.desk {
 			return nothing{}, startLead(ctx, m.desk, false)
-		} else if !m.readOnly {
+		} else if !m.readOnly && !m.attempt.transient {
 			return l.ping(ctx, nothing{})
 		}
 		return nothing{}, nil
@@ -167,7 +167,7 @@ func (m *manager) open(ctx context.Context, caller together.Caller, open *protoc
 	if !m.readOnly {
 		a.Reporter.Saving(m.role)
 	}
-	a.change(func() { m.number, a.managers = len(a.managers), append(a.managers, m) })
+	a.Change(func() { m.number, a.managers = len(a.managers), append(a.managers, m) })
 	return m.number, nil
 }
 

@@ -34,10 +34,14 @@ type restoration struct {
 }
 
 func (m *manager) restore(ctx context.Context, caller together.Caller, request protocol.Restore) (*protocol.Offer, error) {
+	if m.attempt.transient {
+		c, err := onFirstRank(m, caller, func() (*candidate, error) { return m.attempt.handed(ctx, request.From, m.locations[0], request.Step) })
+		return m.offer(nil, c, err)
+	}
 	label, path := "resume()", m.locations[0]
 	if request.Path != "" {
 		var err error
-		if path, err = m.attempt.resolve(request.Path, request.Workdir, m.settings.Load().Variables["HOME"]); err != nil {
+		if path, err = m.attempt.Resolve(request.Path, request.Workdir, m.settings.Load().Variables["HOME"]); err != nil {
 			return nil, err
 		}
 		label = fmt.Sprintf("load(%s)", path)
@@ -71,13 +75,18 @@ func (m *manager) offer(s *search, c *candidate, err error) (*protocol.Offer, er
 		return nil, err
 	}
 	r := &restoration{candidate: c, search: s, loader: stored.Loader{Rank: m.first + m.local, Ranks: m.world()}}
-	if r.reader, err = m.readerOf(c); err != nil {
+	if c.Folder != "" { // all get the same, whatever differs between the ranks that gave it
+		r.loader, r.reader = stored.Loader{Ranks: c.Manifest.Ranks}, m.folder.vault.openFolder(c.Folder).reader(c.Manifest, c.Holders)
+	} else if r.reader, err = m.readerOf(c); err != nil {
 		r.problem = err
 	}
 	m.restoring = r
 	offer := &protocol.Offer{
 		Name: c.Name, Step: c.Manifest.Step, Ranks: c.Manifest.Ranks,
 		Entries: map[string]protocol.OfferedEntry{}, Tensors: map[string]protocol.OfferedTensor{},
+	}
+	if offer.Bytes = c.Manifest.Bytes(); len(c.Sites) > 0 {
+		offer.Manifest = c.Sites[0].Location.Join(c.Dir, c.Manifest.ID.ManifestName()).String()
 	}
 	for name := range c.Manifest.Entries {
 		value, err := c.Manifest.Value(name, r.loader)
@@ -250,7 +259,7 @@ func (m *manager) finish(ctx context.Context, caller together.Caller) (*protocol
 		return nil, nil
 	case failure == nil:
 		return nil, nil
-	case failure.Cause != protocol.Corrupt:
+	case failure.Cause != protocol.Corrupt || r.Folder != "":
 		return nil, protocol.Errorf(failure.Cause, "reading %s: %s", r.Name, failure)
 	}
 	c, err := onFirstRank(m, caller, func() (*candidate, error) {

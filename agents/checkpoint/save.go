@@ -178,7 +178,7 @@ var errNoRoom = protocol.Errorf(protocol.Invalid, "it does not fit into memory")
 // gather waits until the node's ranks have all staged a save, or one never will.
 func (f *folder) gather(ctx context.Context, h header) (all gathered, err error) {
 	var problem *protocol.Error
-	err = f.await(ctx, func() bool {
+	err = f.Await(ctx, func() bool {
 		all, problem = gathered{}, nil
 		s, d, replaced := f.find(h.ID), f.desk, f.session.Epoch > h.ID.Epoch
 		parts := map[int]*part{}
@@ -233,7 +233,7 @@ func (f *folder) seal(_ context.Context, m *stored.Manifest) (sealed bool, err e
 	}
 	f.Unlock()
 	s.add(spots)
-	f.change(func() { s.manifest = m })
+	f.Change(func() { s.manifest = m })
 	return true, nil
 }
 
@@ -244,7 +244,7 @@ type settlement struct {
 }
 
 func (f *folder) settle(_ context.Context, news settlement) (nothing, error) {
-	f.change(func() {
+	f.Change(func() {
 		if s := f.find(news.ID); s != nil {
 			s.settled, s.durable = true, s.durable || news.Durable
 		}

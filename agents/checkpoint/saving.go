@@ -78,7 +78,7 @@ func (m *manager) news(all failures) *protocol.Error {
 // hand gives the save that was begun the rank's part.
 func (m *manager) hand(p *part) {
 	s := m.begun
-	m.folder.change(func() { s.parts[m.first+m.local] = p })
+	m.folder.Change(func() { s.parts[m.first+m.local] = p })
 	m.begun, m.last = nil, s.ID.Sequence
 }
 
@@ -114,7 +114,7 @@ func (m *manager) stage(ctx context.Context, caller Caller, staged *protocol.Sta
 	f.vault.running.Go(func() {
 		time.Sleep(headStart)
 		table, err := s.tabulate(staged, p.source)
-		f.change(func() {
+		f.Change(func() {
 			if p.table = table; err != nil {
 				p.problem = protocol.Errorf(protocol.PeerLost, "%s went away while its state was being read", m.attempt.Roster.Describe(caller.Index()))
 			}

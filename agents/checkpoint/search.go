@@ -29,6 +29,7 @@ type candidate struct {
 	Holders  []holder         `json:"holders,omitempty"`
 	Sites    []site           `json:"sites,omitempty"`
 	Dir      string           `json:"dir"`
+	Folder   string           `json:"folder,omitempty"` // the key of another role's, if that has handed it over
 }
 
 func optionOf(found stored.Found, sites []site) option {
@@ -107,7 +108,7 @@ type search struct {
 // searchNewest looks at memory and storage, once the saves under way are as complete as they will be.
 func (l *lead) searchNewest(ctx context.Context) (*search, error) {
 	var inMemory []stored.ID
-	err := l.guard.await(ctx, func() bool {
+	err := l.Await(ctx, func() bool {
 		inMemory = nil
 		for _, p := range l.held {
 			if !p.done && !p.whole {
@@ -142,7 +143,7 @@ func (l *lead) searchNewest(ctx context.Context) (*search, error) {
 
 // searchAt looks for the one checkpoint at a path, once the saves under way have ended.
 func (l *lead) searchAt(ctx context.Context, at storage.Location) (*search, error) {
-	if _, err := l.await(ctx, awaited{Attempt: l.desk.attempt.Number}); err != nil {
+	if _, err := l.awaitSaves(ctx, awaited{Attempt: l.desk.attempt.Number}); err != nil {
 		return nil, err
 	}
 	at, id := stored.SplitManifest(at)
@@ -168,7 +169,7 @@ func (l *lead) searchAt(ctx context.Context, at storage.Location) (*search, erro
 
 // next returns nil if there has never been a checkpoint.
 func (s *search) next(ctx context.Context) (*candidate, error) {
-	s.lead.change(func() { s.lead.unread = false })
+	s.lead.Change(func() { s.lead.unread = false })
 	for len(s.remaining) > 0 {
 		s.offered, s.remaining = s.remaining[0], s.remaining[1:]
 		c, err := s.examine(ctx, s.offered)
@@ -244,7 +245,7 @@ func (s *search) reject(damage string) {
 	if s.damage = append(s.damage, damage); !s.exact {
 		l.desk.notice("WARNING: passing over %s, which is damaged: %s", s.name, damage)
 	}
-	l.change(func() {
+	l.Change(func() {
 		l.damaged[id] = true
 		l.forget(func(p *progress) bool { return p.ID == id && p.done })
 	})

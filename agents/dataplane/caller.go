@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rankyard/rankyard/agents/collective"
+	"github.com/rankyard/rankyard/internal/memory"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -69,11 +70,9 @@ func (c *caller) Share(bid uint8, data []byte) ([]byte, error) {
 	return data, nil
 }
 
-func (c *caller) Sum(numbers []int64) error {
-	data, _ := binary.Append(nil, binary.LittleEndian, numbers) // they have a fixed size
-	err := c.call(collective.Signature{Operation: protocol.AllReduce, Reduction: protocol.Sum, Label: c.group, Type: "int64", ItemBytes: 8}, data)
-	if err == nil {
-		_, err = binary.Decode(data, binary.LittleEndian, numbers)
-	}
-	return err
+func (c *caller) Sum(numbers []int64) error { return c.reduce(protocol.Sum, numbers) }
+func (c *caller) Max(numbers []int64) error { return c.reduce(protocol.Max, numbers) }
+
+func (c *caller) reduce(how protocol.Reduction, numbers []int64) error {
+	return c.call(collective.Signature{Operation: protocol.AllReduce, Reduction: how, Label: c.group, Type: "int64", ItemBytes: 8}, memory.As[byte](numbers))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/rankyard/rankyard/agents/checkpoint"
+	"github.com/rankyard/rankyard/agents/index"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -15,8 +16,14 @@ func (c *connection) checkpoint(request protocol.CheckpointRequest) {
 		return
 	}
 	c.requests.Go(func() {
-		caller := c.newCaller("checkpoints", request.Timeout)
-		result, err := c.plane.config.Checkpoints.Serve(c.ctx, caller, request)
+		caller, service := c.newCaller("checkpoints", request.Timeout), c.plane.config.Checkpoints
+		if request.Encoder {
+			caller.group, service = "an index's encoder", c.plane.indexes.Encoders
+		}
+		if request.Encoder && request.Open != nil {
+			request.Open.Path = index.EncoderPath(request.Open.Path)
+		}
+		result, err := service.Serve(c.ctx, caller, request)
 		caller.close()
 		if buffer, is := result.(checkpoint.Buffer); is {
 			c.answerWithDescriptor(protocol.AppendWords(nil, uint64(buffer.Bytes)), buffer.Descriptor)

@@ -46,7 +46,7 @@ func signatureOf(r protocol.Collective) collective.Signature {
 }
 
 func (c *connection) run(ctx context.Context, call *collective.Call, request protocol.Collective) {
-	var held []*memory
+	var held []*mapping
 	defer func() {
 		for _, m := range held {
 			m.release()

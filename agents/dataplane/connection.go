@@ -159,6 +159,10 @@ func (c *connection) handle(kind protocol.Kind, body []byte) error {
 		return parsed(fromJSON[protocol.TensorRequest], body, c.tensor)
 	case protocol.KindRows:
 		return parsed(protocol.ParseRows, body, c.rows)
+	case protocol.KindIndex:
+		return parsed(fromJSON[protocol.IndexRequest], body, c.index)
+	case protocol.KindPoll:
+		return parsed(protocol.ParsePoll, body, c.poll)
 	case protocol.KindJoin:
 		return parsed(fromJSON[protocol.Join], body, c.join)
 	case protocol.KindLeave:

@@ -2,7 +2,7 @@
 
 // Package dataplane is a runner's service to the ranks of one attempt. It speaks the
 // rank protocol on a Unix socket, and passes what it is asked to the collectives,
-// the remote calls, the shuffles, the tensors and the checkpoints. It knows nothing of the server.
+// the remote calls, the shuffles, the tensors, the indexes and the checkpoints. It knows nothing of the server.
 package dataplane
 
 import (
@@ -16,6 +16,7 @@ import (
 
 	"github.com/rankyard/rankyard/agents/checkpoint"
 	"github.com/rankyard/rankyard/agents/collective"
+	"github.com/rankyard/rankyard/agents/index"
 	"github.com/rankyard/rankyard/agents/mesh"
 	"github.com/rankyard/rankyard/agents/roster"
 	"github.com/rankyard/rankyard/agents/rpc"
@@ -37,6 +38,7 @@ type Config struct {
 	Checkpoints *checkpoint.Attempt
 	Shuffles    shuffle.Config
 	Tensors     tensor.Config
+	Indexes     index.Config
 	// Metrics is given what ranks log, on any goroutine.
 	Metrics func(rank roster.Rank, metrics protocol.Metrics)
 }
@@ -49,6 +51,7 @@ type Plane struct {
 	router   *rpc.Router
 	shuffles *shuffle.Service
 	tensors  *tensor.Service
+	indexes  *index.Service // if there are checkpoints
 	listener *net.UnixListener
 	keys     map[string]int // to the local rank that each proves
 	roles    []protocol.Role
@@ -93,6 +96,9 @@ func Start(config Config) (*Plane, error) {
 	p.router = rpc.New(r, p.mesh, p.engine)
 	p.shuffles = shuffle.New(config.Shuffles, r, p.mesh)
 	p.tensors = tensor.New(config.Tensors, r, p.mesh, p.engine.Departures)
+	if config.Checkpoints != nil {
+		p.indexes = index.New(config.Indexes, r, p.mesh, p.engine.Departures, config.Checkpoints)
+	}
 	p.mesh.Start()
 	p.running.Go(p.accept)
 	return p, nil
@@ -143,6 +149,9 @@ func (p *Plane) Depart(rank int, how string, clean bool) {
 func (p *Plane) Close() error {
 	p.engine.Close()
 	p.tensors.Close()
+	if p.indexes != nil {
+		p.indexes.Close()
+	}
 	err := p.listener.Close()
 	p.stop()
 	err = errors.Join(err, p.mesh.Close())

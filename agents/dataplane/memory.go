@@ -12,20 +12,20 @@ import (
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
-// memory is shared with a rank through a memfd, which needs no room in /dev/shm and
+// mapping is memory that is shared with a rank through a memfd, which needs no room in /dev/shm and
 // goes with its last user, however that ends.
-type memory struct {
+type mapping struct {
 	bytes []byte
 	users atomic.Int32
 }
 
 // allocate returns memory with one user, and a descriptor for the caller to pass on and close.
-func allocate(size int) (*memory, int, error) {
+func allocate(size int) (*mapping, int, error) {
 	descriptor, err := unix.MemfdCreate("rankyard", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
 		return nil, 0, fmt.Errorf("creating shared memory: %w", err)
 	}
-	m := &memory{}
+	m := &mapping{}
 	m.users.Store(1)
 	if err = unix.Ftruncate(descriptor, int64(size)); err == nil {
 		// Or a rank that shrank it would crash its runner.
@@ -41,7 +41,7 @@ func allocate(size int) (*memory, int, error) {
 	return m, descriptor, nil
 }
 
-func (m *memory) release() {
+func (m *mapping) release() {
 	if m.users.Add(-1) == 0 {
 		_ = unix.Munmap(m.bytes) // it was mapped
 	}
@@ -51,7 +51,7 @@ func (m *memory) release() {
 type regions struct {
 	mu     sync.Mutex // guards the rest
 	count  uint64
-	shared map[region]*memory
+	shared map[region]*mapping
 }
 
 type region struct {
@@ -74,18 +74,18 @@ func (c *connection) allocate(size uint64) {
 	c.answerWithDescriptor(protocol.AppendWords(nil, c.plane.regions.add(c.rank, m)), descriptor)
 }
 
-func (r *regions) add(rank int, m *memory) uint64 {
+func (r *regions) add(rank int, m *mapping) uint64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.count++; r.shared == nil {
-		r.shared = map[region]*memory{}
+		r.shared = map[region]*mapping{}
 	}
 	r.shared[region{rank, r.count}] = m
 	return r.count
 }
 
 // hold returns a region for the caller to release, or nil.
-func (r *regions) hold(rank int, id uint64) *memory {
+func (r *regions) hold(rank int, id uint64) *mapping {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	m := r.shared[region{rank, id}]

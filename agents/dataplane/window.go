@@ -23,7 +23,7 @@ const (
 // window is the shared memory through which a rank copies its own arrays, as the runner directs.
 type window struct {
 	connection *connection
-	memory     *memory
+	memory     *mapping
 	// The rank may not yet have copied the slot out. It obeys in order, so a copy in
 	// needs no more care; but the runner must ask before it writes there itself.
 	draining [slots]atomic.Bool

@@ -27,6 +27,9 @@ type Errand[Order any] struct {
 
 // Office sends and takes one service's errands on one node.
 type Office[Order any] struct {
+	// OnLoss may be set before the mesh starts, and is told of each node that is lost.
+	OnLoss func(*protocol.Error)
+
 	mesh    *mesh.Mesh
 	service mesh.Service
 	roster  roster.Roster
@@ -151,8 +154,12 @@ func (o *Office[Order]) Message(from int, payload []byte) {
 	})
 }
 
-// NodeLost implements mesh.Handler. Whatever waits for that node is told by the mesh itself.
-func (*Office[Order]) NodeLost(int, error) {}
+// NodeLost implements mesh.Handler. Whatever waits for a reply is told by the mesh itself.
+func (o *Office[Order]) NodeLost(node int, cause error) {
+	if o.OnLoss != nil {
+		o.OnLoss(o.Explain(&mesh.LostError{Node: node, Cause: cause}))
+	}
+}
 
 // Explain gives an error the cause by which an SDK picks its type.
 func (o *Office[Order]) Explain(err error) *protocol.Error {

@@ -36,6 +36,7 @@ const (
 	Calls
 	Shuffles
 	Tensors
+	Indexes
 	services
 )
 

@@ -17,12 +17,10 @@ type room struct {
 	Bytes   int64
 }
 
-// measure leaves a twentieth of the memory to everything else.
 func measure() room {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	host, _ := os.Hostname() // containers on one kernel may each have their own limit
-	m := memory.Measure()
-	return room{string(boot) + host, max(m.Available-m.Total/20, 0)}
+	return room{string(boot) + host, memory.Measure().Spare()}
 }
 
 func checkRoom(l layout, rooms []room, nodes []roster.Node) error {

@@ -15,6 +15,9 @@ const PrefetchBytes = 128
 // Room is a node's memory, or a container's if that has less. Available counts caches that can be dropped.
 type Room struct{ Total, Available int64 }
 
+// Spare is what may be taken for long, which leaves a twentieth to everything else.
+func (r Room) Spare() int64 { return max(r.Available-r.Total/20, 0) }
+
 // Measure returns zeros where there is no /proc.
 func Measure() Room { return measure(os.DirFS("/")) }
 

@@ -12,6 +12,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 )
@@ -151,4 +152,18 @@ func Decode(data []byte) (*Manifest, error) {
 		return nil, damagef("it makes no sense: %v", err)
 	}
 	return m, nil
+}
+
+var mention = regexp.MustCompile(`(` + idPattern + `)\.manifest\.json`)
+
+// Mentions returns the ids of the saves whose manifests its entries name.
+func (m *Manifest) Mentions() (ids []string) {
+	for _, entry := range m.Entries {
+		for _, value := range entry.Values {
+			for _, match := range mention.FindAllSubmatch(value.JSON, -1) {
+				ids = append(ids, string(match[1]))
+			}
+		}
+	}
+	return ids
 }

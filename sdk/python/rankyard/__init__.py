@@ -1,4 +1,4 @@
-"""Rankyard's SDK: checkpoints, datasets, shuffles, tensors, collectives, remote calls and metrics for a job's ranks.
+"""Rankyard's SDK for a job's ranks: checkpoints, data, tensors, indexes, collectives, remote calls and metrics.
 
 Importing it does nothing. The first call finds the rank's runner or, outside a job,
 starts a private one with a single rank.
@@ -12,6 +12,7 @@ from ._dataset import Dataset
 from ._embedding import DistEmbedding
 from ._errors import Corrupt, Error, Mismatch, PeerLost, Timeout
 from ._group import Flag, Group, everyone, group
+from ._index import Build, Index
 from ._leaves import Sharded
 from ._metrics import log
 from ._partition import DGLPartition
@@ -22,6 +23,7 @@ from ._sparse import SparseAdagrad, SparseAdam, SparseSGD
 from ._tensor import DistTensor
 
 __all__ = [
+    "Build",
     "Checkpoint",
     "Checkpoints",
     "Corrupt",
@@ -33,6 +35,7 @@ __all__ = [
     "Flag",
     "Group",
     "Handle",
+    "Index",
     "Mismatch",
     "PeerLost",
     "Records",

@@ -1,4 +1,4 @@
-"""What a request reads from the rank."""
+"""A request's arrays in the rank's own memory."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import bisect
 
 
 class Input:
-    """Buffers laid end to end, as the one array that a request reads. A slice lies within one."""
+    """Buffers laid end to end, as the one array that a request reads or writes. A slice lies within one."""
 
     def __init__(self) -> None:
         self._starts: list[int] = []
@@ -21,5 +21,10 @@ class Input:
         return start
 
     def __getitem__(self, span: slice) -> memoryview:
+        if span.start == span.stop:
+            return memoryview(b"")
         number = bisect.bisect_right(self._starts, span.start) - 1
         return self._buffers[number][span.start - self._starts[number] : span.stop - self._starts[number]]
+
+    def __setitem__(self, span: slice, data: memoryview) -> None:
+        self[span][:] = data

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from ._arrays import View, is_tensor
+from ._elements import name_of
 from ._errors import Error
 
 
@@ -33,32 +34,24 @@ def select(index: Any, rows: int) -> Selection:
         raise Error("a tensor is indexed by rows alone; take columns from the result, as in t[ids][:, 0]")
     elif type(index) is int and abs(index) < 1 << 62:
         return Selection((), index, None if 0 <= index < rows else View.of_counts([index]).bytes)
-    ids = _tensor_ids(index, rows) if is_tensor(index) else _array_ids(index, rows)
-    return Selection(tuple(ids.shape), ids=View(ids).bytes)
+    ids = _as_array(index)
+    if str(ids.dtype).endswith("bool"):
+        if ids.shape != (rows,):
+            raise Error(f"a mask needs the shape ({rows},), not {tuple(ids.shape)}")
+        ids = ids.nonzero()[:, 0] if is_tensor(ids) else ids.nonzero()[0]
+    return Selection(tuple(ids.shape), ids=View(as_ids(ids)).bytes)
 
 
-def _check_mask(mask: Any, rows: int) -> None:
-    if mask.shape != (rows,):
-        raise Error(f"a mask needs the shape ({rows},), not {tuple(mask.shape)}")
-
-
-def _tensor_ids(index: Any, rows: int) -> Any:
-    if str(index.dtype) == "torch.bool":
-        _check_mask(index, rows)
-        return index.nonzero()[:, 0]
-    if index.numel() and (index.is_floating_point() or index.is_complex()):
-        raise Error(f"ids are whole numbers, not {index.dtype}")
-    return index.long()
-
-
-def _array_ids(index: Any, rows: int) -> Any:
+def _as_array(given: Any) -> Any:
     try:
-        ids = import_module("numpy").asarray(index)
+        return given if is_tensor(given) else import_module("numpy").asarray(given)
     except ValueError:
-        raise Error(f"ids are whole numbers, not {index!r:.80}") from None
-    if ids.dtype.kind == "b":
-        _check_mask(ids, rows)
-        ids = ids.nonzero()[0]
-    if ids.size and ids.dtype.kind not in "iu":
-        raise Error(f"ids are whole numbers of at most 64 bits, not {index!r:.80}")
-    return ids.astype("int64", copy=False)
+        raise Error(f"ids are whole numbers, not {given!r:.80}") from None
+
+
+def as_ids(given: Any) -> Any:
+    """Returns int64 of the kind that was given."""
+    ids = _as_array(given)
+    if 0 not in ids.shape and not name_of(ids.dtype).startswith(("int", "uint")):
+        raise Error(f"ids are whole numbers of at most 64 bits, not {given!r:.80}")
+    return ids.long() if is_tensor(ids) else ids.astype("int64", copy=False)

@@ -10,6 +10,8 @@ import "encoding/json"
 type CheckpointRequest struct {
 	Manager int     `json:"manager"` // as Open returned it
 	Timeout float64 `json:"timeout"`
+	// Encoder says that the manager is for an index's encoder, and its path the index's name. Its saves stay in memory.
+	Encoder bool `json:"encoder,omitempty"`
 
 	Open    *OpenCheckpoints `json:"open,omitempty"`    // collective; gives the manager's number
 	Reserve *Reserve         `json:"reserve,omitempty"` // gives the buffer's size, with its descriptor
@@ -112,15 +114,20 @@ type Latest struct {
 type Restore struct {
 	Path    string `json:"path"`
 	Workdir string `json:"workdir"`
+	// For an encoder: the role that has handed it over, and as which step.
+	From string `json:"from,omitempty"`
+	Step int64  `json:"step,omitempty"`
 }
 
 // Offer is a checkpoint as one rank sees it.
 type Offer struct {
-	Name    string                   `json:"name"` // for people
-	Step    int64                    `json:"step"`
-	Ranks   int                      `json:"ranks"`
-	Entries map[string]OfferedEntry  `json:"entries"`
-	Tensors map[string]OfferedTensor `json:"tensors"`
+	Name     string                   `json:"name"`               // for people
+	Manifest string                   `json:"manifest,omitempty"` // its location, if it is in storage
+	Bytes    int64                    `json:"bytes"`
+	Step     int64                    `json:"step"`
+	Ranks    int                      `json:"ranks"`
+	Entries  map[string]OfferedEntry  `json:"entries"`
+	Tensors  map[string]OfferedTensor `json:"tensors"`
 }
 
 // OfferedEntry has a value, or says why this rank can have none.

@@ -56,6 +56,8 @@ const (
 	KindShuffle    Kind = 13 // JSON ShuffleRequest; the result is JSON
 	KindTensor     Kind = 14 // JSON TensorRequest; the result is JSON
 	KindRows       Kind = 15 // Rows; the result is empty
+	KindIndex      Kind = 16 // JSON IndexRequest; the result is JSON
+	KindPoll       Kind = 17 // Poll; the result is a 64-bit 1 if the trainer has to Advance, or else 0
 )
 
 // KindMore carries, in either direction, the start of the next frame's body, which is too long for one.

@@ -1,20 +1,18 @@
-//go:build linux
-
-package checkpoint
+package wake
 
 import (
 	"context"
 	"sync"
 )
 
-// guard is a mutex whose holder can wait for what it guards to change.
-type guard struct {
+// Guard is a mutex whose holder can wait for what it guards to change.
+type Guard struct {
 	sync.Mutex
 	changed chan struct{}
 }
 
-// change runs alter with the lock held, and wakes all who wait.
-func (g *guard) change(alter func()) {
+// Change runs alter with the lock held, and wakes all who wait.
+func (g *Guard) Change(alter func()) {
 	g.Lock()
 	defer g.Unlock()
 	alter()
@@ -24,8 +22,8 @@ func (g *guard) change(alter func()) {
 	}
 }
 
-// await calls ready with the lock held, until it returns true.
-func (g *guard) await(ctx context.Context, ready func() bool) error {
+// Await calls ready with the lock held, until it returns true.
+func (g *Guard) Await(ctx context.Context, ready func() bool) error {
 	for {
 		g.Lock()
 		if ready() {
