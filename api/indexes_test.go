@@ -130,7 +130,11 @@ func TestIndexVersionsAcrossAttempts(t *testing.T) {
 	first.build(first.version(1, job.IndexReady), first.version(2, job.IndexBuilding))
 	first.exit(1)
 	second := runNext(f, agent, wire.Key{Job: id, Attempt: 1})
-	second.build(first.version(1, job.IndexServing), second.version(2, job.IndexBuilding))
+	resumed := first.version(1, job.IndexServing)
+	resumed.BuildTime, resumed.Nodes = 0, nil
+	second.build(resumed, second.version(2, job.IndexBuilding))
+	kept := get[client.IndexVersion](f, second.versionPath("1"))
+	assert.Equal(t, []any{new(1.0), []string{"box"}}, []any{kept.BuildSeconds, kept.Nodes})
 	first.build(adopted(first.version(1, job.IndexStored), 12, time.Second)) // late
 	assert.Equal(t, []string{"1.2 building", "0.2 abandoned", "0.1 serving"}, second.versions(""))
 	for name, want := range map[string]string{"2": "1.2", "0.2": "0.2", "1": "0.1", "latest": "0.1"} {

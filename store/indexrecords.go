@@ -15,8 +15,8 @@ import (
 // describingStates are those of a record that has the whole version.
 var describingStates = []job.IndexState{job.IndexBuilding, job.IndexReady, job.IndexServing, job.IndexStored, job.IndexFailed, job.IndexAbandoned}
 
-// upsertIndexVersions takes a batch's records in order. Those of an earlier attempt may
-// come late, and then add only what the trainers did.
+// upsertIndexVersions takes a batch's records in order. The attempt that built a version describes
+// it best, and the latest to speak of it knows its state, though an earlier one's records may come late.
 func (c *change) upsertIndexVersions(ctx context.Context, batch wire.Logs) error {
 	for _, record := range batch.Indexes {
 		if !slices.Contains(describingStates, record.State) {
@@ -29,7 +29,7 @@ func (c *change) upsertIndexVersions(ctx context.Context, batch wire.Logs) error
 			ON CONFLICT (job_id, name, built_by, attempt, number) DO UPDATE SET
 				reported_in = greatest(v.reported_in, $6),
 				state = CASE WHEN v.reported_in > $6 THEN v.state ELSE excluded.state END,
-				record = CASE WHEN v.reported_in > $6 THEN v.record ELSE excluded.record END,
+				record = CASE WHEN (v.built_by, v.attempt) = (v.job_id, excluded.reported_in) THEN excluded.record ELSE v.record END,
 				files = coalesce(excluded.files, v.files),
 				adopted_at_step = coalesce(v.adopted_at_step, $9), waited = greatest(v.waited, $10)`,
 			batch.Job, record.Index, record.Job, record.Attempt, record.Number, batch.Attempt, record.State,

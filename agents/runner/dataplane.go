@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rankyard/rankyard/agents/dataplane"
+	"github.com/rankyard/rankyard/agents/index"
 	"github.com/rankyard/rankyard/agents/roster"
 	"github.com/rankyard/rankyard/agents/shuffle"
 	"github.com/rankyard/rankyard/agents/tensor"
@@ -29,14 +30,14 @@ func (a *attempt) listenForPeers() (err error) {
 }
 
 // firstIndex returns where a role's ranks begin among all roles'.
-func (a *attempt) firstIndex(role string) (index int) {
+func (a *attempt) firstIndex(role string) (first int) {
 	for _, earlier := range a.Spec.Roles {
 		if earlier.Name == role {
 			break
 		}
-		index += a.Worlds[earlier.Name].Size
+		first += a.Worlds[earlier.Name].Size
 	}
-	return index
+	return first
 }
 
 func (a *attempt) startDataPlane(mesh *wire.Mesh) (err error) {
@@ -67,6 +68,7 @@ func (a *attempt) startDataPlane(mesh *wire.Mesh) (err error) {
 			Report: func(progress job.Shuffle) { _ = a.spool.AppendShuffle(progress) }, // on a full disk, the ranks' logs say so
 		},
 		Tensors: tensor.Config{NodeStorage: a.node.Storage(), Report: func(shard job.TensorShard) { _ = a.spool.AppendTensor(shard) }},
+		Indexes: index.Config{Report: func(version job.IndexVersion) { _ = a.spool.AppendIndexVersion(version) }},
 	})
 	if err == nil {
 		a.held = append(a.held, a.plane)

@@ -8,6 +8,7 @@ import (
 	"errors"
 
 	"github.com/rankyard/rankyard/agents/wire"
+	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
 // answerer finds an answer's payload. It runs beside the runner's loop, also while the
@@ -15,7 +16,8 @@ import (
 type answerer func(a *attempt, ctx context.Context, payload json.RawMessage) (any, error)
 
 var answerers = map[wire.QuestionKind]answerer{
-	wire.AskRows: (*attempt).readRows,
+	wire.AskRows:   (*attempt).readRows,
+	wire.AskSearch: (*attempt).searchIndex,
 }
 
 // answer never holds up the loop, and replies by the time-out even if the answerer is stuck.
@@ -50,9 +52,12 @@ func (a *attempt) inquire(ctx context.Context, question wire.Question) wire.Answ
 	if err == nil {
 		payload, err = json.Marshal(found)
 	}
+	refusal, refused := errors.AsType[*protocol.Error](err)
 	switch fault, worded := errors.AsType[*wire.Fault](err); {
 	case worded:
 		return wire.Answer{Fault: fault}
+	case refused && refusal.Cause == protocol.Invalid:
+		return wire.Answer{Fault: wire.Faultf(wire.FaultInvalid, "%v", err)}
 	case err != nil:
 		return wire.Answer{Fault: wire.Faultf(wire.FaultFailed, "%v", err)}
 	case len(payload) > wire.MaxPayloadBytes:

@@ -10,7 +10,6 @@ import (
 	"github.com/rankyard/rankyard/agents/tensor"
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/job"
-	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
 // readRows answers wire.AskRows.
@@ -22,9 +21,6 @@ func (a *attempt) readRows(ctx context.Context, payload json.RawMessage) (any, e
 	rows, err := a.plane.ReadRows(ctx, query)
 	if errors.Is(err, tensor.ErrNotFound) {
 		return nil, wire.Faultf(wire.FaultNotFound, "the job has no live tensor named %.200q; rankyard tensors list %s shows them", query.Name, a.Job)
-	}
-	if refusal, ok := errors.AsType[*protocol.Error](err); ok && refusal.Cause == protocol.Invalid {
-		return nil, wire.Faultf(wire.FaultInvalid, "%v", err)
 	}
 	return rows, err
 }
