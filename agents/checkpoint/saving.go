@@ -96,7 +96,11 @@ func (m *manager) stage(ctx context.Context, caller Caller, staged *protocol.Sta
 		err = cmp.Or(checkStaged(staged, b.length()), m.checkAuthor(s.Step, staged))
 	}
 	if err == nil {
-		err = p.takeServed(caller, staged, b)
+		var releases []func()
+		releases, err = p.takeServed(caller, staged, b)
+		for _, release := range releases {
+			defer release()
+		}
 	}
 	switch who := m.attempt.Roster.Describe(caller.Index()); {
 	case err != nil:

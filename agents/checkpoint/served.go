@@ -22,6 +22,8 @@ type Caller interface {
 type Rows interface {
 	io.ReaderAt
 	io.WriterAt
+	// KeepStill has writes wait until release is called, which it must be also after an error.
+	KeepStill() (release func(), err error)
 }
 
 // withServed is a rank's input, with served tensors at their offsets.
@@ -41,7 +43,8 @@ func (w withServed) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 // takeServed copies served tensors to the buffer, beside what the rank has copied, or else has them streamed with that.
-func (p *part) takeServed(caller Caller, staged *protocol.Stage, b *buffer) error {
+// Those are read more than once, so no role may write them until the releases are called.
+func (p *part) takeServed(caller Caller, staged *protocol.Stage, b *buffer) (releases []func(), err error) {
 	started, source := time.Now(), withServed{caller, map[[2]int64]Rows{}}
 	for _, t := range staged.Tensors {
 		span := [2]int64{t.At, t.At + arrayOf(t).Bytes()}
@@ -51,14 +54,17 @@ func (p *part) takeServed(caller Caller, staged *protocol.Stage, b *buffer) erro
 		rows, err := caller.Served(t)
 		if err == nil && !staged.Streamed {
 			_, err = rows.ReadAt(b.mapping[span[0]:span[1]], 0)
+		} else if err == nil {
+			releases = append(releases, nil)
+			releases[len(releases)-1], err = rows.KeepStill()
 		}
 		if err != nil {
-			return fmt.Errorf("%q: %w", t.Name, err)
+			return releases, fmt.Errorf("%q: %w", t.Name, err)
 		}
 		source.served[span] = rows
 	}
 	p.source, p.blocked = source, p.blocked+time.Since(started)
-	return nil
+	return releases, nil
 }
 
 // destination returns where a wanted tensor is to be written.

@@ -71,6 +71,10 @@ func (c *call) serve() (any, error) {
 	return nil, errors.New("the request is empty")
 }
 
+func (c *call) isFirstOnNode() bool {
+	return c.self.Rank == 0 || c.service.roster.Ranks[c.Index()-1].Node != c.self.Node
+}
+
 // begin makes sure that no rank has a problem, and that all mean the same.
 func (c *call) begin(label string, problem error) error {
 	if c.request.Problem != "" {

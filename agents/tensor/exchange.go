@@ -14,8 +14,16 @@ import (
 // An exchange of rows is a request, the values in bulk, and a reply. All three always take
 // place, also when the owner refuses or the rank hangs up, so that neither end is left waiting.
 
-// servedAtOnce is how many of other nodes' requests a node works on, with two segments each.
-const servedAtOnce = 8
+// servedAtOnce is how many of other nodes' reads, and writes, a node works on, with two segments each.
+const servedAtOnce = 6
+
+func newBuffers() chan *[2][]byte {
+	buffers := make(chan *[2][]byte, servedAtOnce)
+	for range servedAtOnce {
+		buffers <- new([2][]byte)
+	}
+	return buffers
+}
 
 // rowsOrder has any ids beside it.
 type rowsOrder struct {
@@ -81,16 +89,16 @@ func (s *Service) serveRows(request errand.Errand[order]) (err error) {
 	if len(request.Data) > 0 {
 		e.selection = listed(memory.As[int64](request.Data))
 	}
-	e.buffers = <-s.buffers
+	pool, serve := s.writeBuffers, serving.takeRows
 	if e.Action == protocol.ReadRows {
-		err = e.giveRows()
-	} else {
-		err = e.takeRows()
+		pool, serve = s.readBuffers, serving.giveRows
 	}
+	e.buffers = <-pool
+	err = serve(e)
 	if e.Unit > segmentBytes {
 		*e.buffers = [2][]byte{}
 	}
-	s.buffers <- e.buffers
+	pool <- e.buffers
 	return err
 }
 

@@ -11,9 +11,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -21,9 +23,6 @@ import (
 	"github.com/rankyard/rankyard/internal/storage"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
-
-// sampleBytes of a file's start and end tell whether two nodes have the same.
-const sampleBytes = 64 << 10
 
 // file is a place in storage, as this node sees it.
 type file struct {
@@ -60,7 +59,7 @@ func (f file) ReadAt(p []byte, offset int64) (int, error) {
 	return len(p), nil
 }
 
-// open returns the file's array and a fingerprint that is not 0, if it is one for the tensor.
+// open returns the file's array, if that is one for the tensor, and its size.
 func (f file) open(key string, t *table) (*arrayfile.File, int64, error) {
 	entry, err := f.location.Stat(f.ctx, f.environment)
 	if err != nil {
@@ -77,14 +76,42 @@ func (f file) open(key string, t *table) (*arrayfile.File, int64, error) {
 	case !arrayfile.Lossless(array.Type, t.Type):
 		return nil, 0, protocol.Errorf(protocol.Mismatch, "it holds %s, which the tensor's %s cannot take without loss", array.Type, t.Type)
 	}
-	sample, digest := make([]byte, min(entry.Size, sampleBytes)), xxhash.NewWithSeed(uint64(entry.Size))
-	for _, offset := range []int64{0, entry.Size - int64(len(sample))} {
-		if _, err := f.ReadAt(sample, offset); err != nil {
-			return nil, 0, err
+	return array, entry.Size, nil
+}
+
+// stamp is equal on nodes that share the file, or have copies that kept its time. It is not 0.
+func (f file) stamp(size int64) int64 {
+	var modified time.Time
+	if local, err := f.location.Path(f.environment); err == nil {
+		if info, err := os.Stat(local); err == nil {
+			modified = info.ModTime()
 		}
-		_, _ = digest.Write(sample) // a hash takes all
 	}
-	return array, int64(digest.Sum64() | 1), nil
+	return int64(xxhash.Sum64(fmt.Append(nil, size, modified.UnixNano())) | 1)
+}
+
+// checksum is not 0.
+func (f file) checksum(size int64) (int64, error) {
+	digest := xxhash.New()
+	_, err := io.CopyBuffer(digest, io.NewSectionReader(f, 0, size), make([]byte, segmentBytes))
+	return int64(digest.Sum64() | 1), err
+}
+
+// compare takes 0 from a rank that has no mark. It returns who has one, and whether those are all equal.
+func (c *call) compare(mark int64, problem error) (holders []int, same bool, err error) {
+	marks := make([]int64, len(c.service.roster.Members(c.self.Role)))
+	marks[c.self.Rank] = mark
+	if err = c.agree(problem); err == nil {
+		err = c.Sum(marks)
+	}
+	same = true
+	for rank, mark := range marks {
+		if mark != 0 {
+			holders = append(holders, rank)
+			same = same && mark == marks[holders[0]]
+		}
+	}
+	return holders, same, err
 }
 
 // load has the runners that see the file read it: each its own rows, if they all do.
@@ -93,31 +120,32 @@ func (c *call) load(given protocol.TensorFile) error {
 	if err != nil {
 		return err
 	}
-	array, fingerprint, err := f.open(given.Key, t)
+	var mark int64
+	array, size, err := f.open(given.Key, t)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
+	} else if err == nil {
+		mark = f.stamp(size)
 	}
-	if err := c.agree(about(given.Path, err)); err != nil {
-		return err
-	}
-	fingerprints := make([]int64, len(c.service.roster.Members(c.self.Role)))
-	fingerprints[c.self.Rank] = fingerprint
-	if err := c.Sum(fingerprints); err != nil {
-		return err
-	}
-	has := func(all []int64) []int64 {
-		return slices.DeleteFunc(slices.Clone(all), func(f int64) bool { return f == 0 })
+	readers, same, err := c.compare(mark, about(given.Path, err))
+	if err == nil && !same {
+		if mark = 0; array != nil && c.isFirstOnNode() {
+			mark, err = f.checksum(size)
+		}
+		_, same, err = c.compare(mark, about(given.Path, err))
 	}
 	var rows [2]int64
-	switch readers := has(fingerprints); {
+	switch {
+	case err != nil:
+		return err
 	case len(readers) == 0:
 		return fmt.Errorf("none of the role's nodes has the file %s", f.location)
-	case slices.Min(readers) != slices.Max(readers):
+	case !same:
 		return protocol.Errorf(protocol.Mismatch, "%s is not the same file on all nodes that have it", given.Path)
-	case len(readers) == len(fingerprints):
+	case len(readers) == len(c.service.roster.Members(c.self.Role)):
 		rows = t.shareOf(c.service.roster, c.Index())
 	case array != nil:
-		rows = portion([2]int64{0, t.rows()}, len(has(fingerprints[:c.self.Rank])), len(readers))
+		rows = portion([2]int64{0, t.rows()}, slices.Index(readers, c.self.Rank), len(readers))
 	}
 	return c.agree(about(given.Path, c.service.fill(t, array, rows)))
 }
@@ -153,6 +181,11 @@ func (c *call) save(given protocol.TensorFile) error {
 		default:
 			err = errors.New("its name must end in .npy or .safetensors")
 		}
+		if err != nil {
+			return nil, about(given.Path, err)
+		}
+		release, err := content.rows.KeepStill()
+		defer release()
 		if err == nil {
 			err = f.store.Put(c.ctx, f.name, content)
 		}
@@ -195,8 +228,7 @@ func (c content) Size() int64 { return int64(len(c.header)) + c.rows.size }
 func (c content) Section(offset, length int64) io.Reader {
 	start, end, header := offset, offset+length, int64(len(c.header))
 	rows := io.NewSectionReader(c.rows, max(start-header, 0), max(end, header)-max(start, header))
-	// Whole rows, and enough of them to be worth a request. Without its WriteTo, the buffer cannot be bypassed.
-	unit := c.rows.table.unit
-	buffered := struct{ io.Reader }{bufio.NewReaderSize(rows, int(min(rowsIn(4*segmentBytes, unit)*unit, rows.Size())))}
+	// Enough to be worth a request. Without its WriteTo, the buffer cannot be bypassed.
+	buffered := struct{ io.Reader }{bufio.NewReaderSize(rows, int(min(4*segmentBytes, rows.Size())))}
 	return io.MultiReader(bytes.NewReader(c.header[min(start, header):min(end, header)]), buffered)
 }

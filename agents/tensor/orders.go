@@ -21,6 +21,7 @@ type order struct {
 	Measure *struct{}  `json:"measure,omitempty"` // gives room
 	Install *layout    `json:"install,omitempty"`
 	Free    *int64     `json:"free,omitempty"`
+	Still   *stilling  `json:"still,omitempty"`
 	Update  *update    `json:"update,omitempty"`
 }
 
@@ -41,6 +42,12 @@ func (s *Service) obey(e errand.Errand[order]) (any, error) {
 	case o.Free != nil:
 		s.free(*o.Free)
 		return nil, nil
+	case o.Still != nil:
+		t, err := s.table(o.Still.Tensor)
+		if err == nil {
+			t.shard.keepStill(o.Still.Change)
+		}
+		return nil, err
 	case o.Update != nil:
 		return nil, s.update(*o.Update)
 	case s.registrar != nil:

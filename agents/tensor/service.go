@@ -8,7 +8,6 @@
 package tensor
 
 import (
-	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -42,9 +41,10 @@ type Service struct {
 	roster    roster.Roster
 	mesh      *mesh.Mesh
 	office    *errand.Office[order]
-	registrar *registrar      // on the first node
-	buffers   chan *[2][]byte // for serving other nodes; their number bounds that memory
-	reporting sync.Once
+	registrar *registrar // on the first node
+	// For serving other nodes; their number bounds that memory. Writes that wait for a save must not keep its reads out.
+	readBuffers, writeBuffers chan *[2][]byte
+	reporting                 sync.Once
 
 	mu     sync.Mutex // guards tables
 	tables map[int64]*table
@@ -55,10 +55,7 @@ func New(config Config, r roster.Roster, m *mesh.Mesh, departures roster.Departu
 	if config.Report == nil {
 		config.Report = func(job.TensorShard) {}
 	}
-	s := &Service{config: config, roster: r, mesh: m, tables: map[int64]*table{}, buffers: make(chan *[2][]byte, servedAtOnce)}
-	for range servedAtOnce {
-		s.buffers <- new([2][]byte)
-	}
+	s := &Service{config: config, roster: r, mesh: m, tables: map[int64]*table{}, readBuffers: newBuffers(), writeBuffers: newBuffers()}
 	s.office = errand.Open(m, mesh.Tensors, r, s.obey)
 	if r.Self == registrarNode {
 		s.registrar = newRegistrar(s, departures)
@@ -68,9 +65,14 @@ func New(config Config, r roster.Roster, m *mesh.Mesh, departures roster.Departu
 
 // Close ends all calls, and frees all shards.
 func (s *Service) Close() {
+	s.freeAll() // first, for the writes that wait for a save
 	s.office.Close()
+	s.freeAll()
+}
+
+func (s *Service) freeAll() {
 	for _, t := range s.all() {
-		t.shard.free(context.Cause(s.office.Context()))
+		t.shard.free(protocol.Errorf(protocol.PeerLost, "%v", mesh.ErrClosed))
 	}
 }
 

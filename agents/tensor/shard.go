@@ -33,12 +33,15 @@ type shard struct {
 	mu        sync.RWMutex // guards the rest; held for whole rows, so that none is seen half-written
 	data      []byte
 	gone      error
+	stills    int // saves that keep it from changing
+	thawed    sync.Cond
 	gradients map[int]*deposit // by rank
 }
 
 // newShard takes its pages now, while it is known that they are free.
 func newShard(typeName string, rows [2]int64, rowBytes int64) (_ *shard, err error) {
 	s := &shard{start: rows[0] * rowBytes, gradients: map[int]*deposit{}}
+	s.thawed.L = &s.mu
 	s.addend, _ = addendOf(typeName) // if it has none, adds are refused
 	size := int((rows[1] - rows[0]) * rowBytes)
 	if size == 0 {
@@ -74,6 +77,21 @@ func (s *shard) free(why error) {
 		_ = unix.Munmap(s.data) // it was mapped
 	}
 	s.data, s.gone, s.gradients = nil, why, nil
+	s.thawed.Broadcast()
+}
+
+// keepStill counts a save in or out.
+func (s *shard) keepStill(change int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stills += change
+	s.thawed.Broadcast()
+}
+
+func (s *shard) lockToWrite() {
+	for s.mu.Lock(); s.stills > 0 && s.gone == nil; {
+		s.thawed.Wait()
+	}
 }
 
 // carryOut does a motion whose rows are all here. It lets others in after each segment.
@@ -92,7 +110,7 @@ func (s *shard) carryOutSegment(m motion, values values) error {
 		defer s.mu.RUnlock()
 		s.read.Add(m.bytes())
 	} else {
-		s.mu.Lock()
+		s.lockToWrite()
 		defer s.mu.Unlock()
 		s.written.Add(m.bytes())
 	}

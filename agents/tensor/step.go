@@ -51,7 +51,7 @@ func (c *call) step(step protocol.SparseStep) error {
 // nodesToUpdate gives each node to its first rank of the role, or if it has none, to the role's first.
 func (c *call) nodesToUpdate() (nodes []int) {
 	r := c.service.roster
-	if c.self.Rank == 0 || r.Ranks[c.Index()-1].Node != r.Self {
+	if c.isFirstOnNode() {
 		nodes = append(nodes, r.Self)
 	}
 	if c.self.Rank == 0 {

@@ -97,7 +97,7 @@ func addUp(deposits []*deposit, width int) (totals []total) {
 func (u update) apply(tables []*table) error {
 	totals := addUp(tables[0].shard.takeDeposits(u.Round), int(tables[0].unit/4))
 	for _, t := range slices.SortedFunc(slices.Values(tables), func(a, b *table) int { return cmp.Compare(a.ID, b.ID) }) {
-		t.shard.mu.Lock()
+		t.shard.lockToWrite()
 		defer t.shard.mu.Unlock()
 		if t.shard.gone != nil {
 			return t.shard.gone

@@ -37,6 +37,30 @@ func (s *Service) view(t *table, rows selection) View {
 	return View{s, t, rows.first * t.unit, rows.count * t.unit}
 }
 
+type stilling struct {
+	Tensor int64
+	Change int
+}
+
+// KeepStill has all writes to its shards wait until release is called, which it must be also after an error.
+func (v View) KeepStill() (release func(), err error) {
+	var stilled []int
+	for part, node := range v.table.Nodes {
+		if max(v.table.Bounds[part]*v.table.unit, v.start) >= min(v.table.Bounds[part+1]*v.table.unit, v.start+v.size) {
+			continue
+		}
+		if _, err = ask[any](v.service, node, order{Still: &stilling{v.table.ID, 1}}); err != nil {
+			break
+		}
+		stilled = append(stilled, node)
+	}
+	return func() {
+		for _, node := range stilled {
+			_, _ = ask[any](v.service, node, order{Still: &stilling{v.table.ID, -1}}) // one that is gone holds nobody up
+		}
+	}, err
+}
+
 // ReadAt implements io.ReaderAt.
 func (v View) ReadAt(p []byte, offset int64) (int, error) {
 	return v.move(protocol.ReadRows, p, offset)
@@ -74,13 +98,17 @@ func (s *Service) Query(ctx context.Context, query job.RowQuery) (job.TensorRows
 	t := all[at]
 	m := t.motion(protocol.ReadRows, listed(query.IDs))
 	if stop := t.rows(); len(query.IDs) == 0 {
-		if query.Stop != nil {
+		if query.Start > stop {
+			return job.TensorRows{}, protocol.Errorf(protocol.Invalid, "row %d is out of range: the tensor %s has %d", query.Start, t.Name, stop)
+		} else if query.Stop != nil {
 			stop = min(stop, *query.Stop)
 		}
 		m.selection = selection{first: query.Start, count: max(stop-query.Start, 0)}
 	}
 	err := t.check(m.selection)
-	if err == nil && m.count > job.MaxRowQueryBytes/max(m.Unit, 1) {
+	if err == nil && m.count > 0 && m.Unit > job.MaxRowQueryBytes {
+		err = fmt.Errorf("a row has %d bytes, more than the %d that one request may read; have the ranks call save()", m.Unit, job.MaxRowQueryBytes)
+	} else if err == nil && m.count > job.MaxRowQueryBytes/max(m.Unit, 1) {
 		err = fmt.Errorf("%d rows of %d bytes are more than the %d bytes that one request may read; the CLI's --out makes several", m.count, m.Unit, job.MaxRowQueryBytes)
 	}
 	if err != nil {

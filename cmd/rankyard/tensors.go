@@ -44,7 +44,7 @@ func (a *app) readTensorCommand() *cobra.Command {
 		Args:    takes(2, 2),
 	}
 	rows := command.Flags().String("rows", ":", "row numbers such as 1,5,5, or a range such as 10:20, which stops before 20")
-	out := command.Flags().String("out", "", "write a .npy `FILE`, of any size")
+	out := command.Flags().String("out", "", "write a .npy `FILE`, of any number of rows")
 	command.RunE = a.withCluster(func(ctx context.Context, c cluster, args []string) error {
 		chosen, err := parseRows(*rows)
 		if err != nil {

@@ -64,7 +64,7 @@ func mistakenFor(start []byte) error {
 		return errors.New("it is a web page" + neither + "; its download may have failed")
 	}
 	return errors.New("it has no .npy or safetensors header, so its type and shape are unknown; " +
-		"if it is a headerless array, as tofile and numpy.memmap write" + resave)
+		"it may be a headerless array, as tofile and numpy.memmap write" + resave)
 }
 
 // readAt fills a buffer. A ReaderAt may say EOF even when it has done so.

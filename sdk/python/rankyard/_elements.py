@@ -61,7 +61,7 @@ class Elements:
     def convert(self, values: Any, shape: tuple[int, ...], *, rounding: bool = False) -> Any:
         """Returns an array of this type and a shape. Python's own numbers are judged by value."""
         if not is_tensor(values) and not hasattr(values, "dtype"):
-            values, rounding = _from_python(values, shape), True
+            values, rounding = _from_python(values, shape), rounding or not _holds_arrays(values)
         if values.dtype != self.dtype or not (is_tensor(values) or values.dtype.isnative):
             self._check(values, rounding)
             values = self._cast(values)
@@ -77,13 +77,27 @@ class Elements:
             return
         if not rounding:
             raise Error(f"{source} values would lose something as {self.name}; if that is meant, convert them first")
-        if source in _INTEGERS and self.name in _INTEGERS:
-            limit = 1 << _INTEGERS[self.name]
-            for value in () if 0 in values.shape else (int(values.min()), int(values.max())):
-                if not (0 if self.name in _UNSIGNED else -limit) <= value < limit:
-                    raise Error(f"{value} is no value of {self.name}")
-        elif self.name in _INTEGERS or not (source in _INTEGERS or source in _FLOATS or self.name in _COMPLEXES):
+        is_real = source in _INTEGERS or source in _FLOATS
+        if not is_real and not (source in _COMPLEXES and self.name in _COMPLEXES):
             raise Error(f"{source} values cannot be put into a tensor of {self.name}")
+        given = values
+        if is_tensor(values):
+            given = (values.float() if source == "bfloat16" else values).numpy(force=True)
+        if (unfit := given[self._unfit(given)]).size:
+            raise Error(f"{unfit.flat[0]} is no value of {self.name}")
+
+    def _unfit(self, given: Any) -> Any:
+        """A fraction may be rounded to a float, but nothing may overflow, and a whole number must stay exact."""
+        numpy, is_whole = sys.modules["numpy"], given.dtype.kind in "biu"
+        with numpy.errstate(all="ignore"):
+            if self.name in _INTEGERS:
+                limit = 1 << (_INTEGERS[self.name] if is_whole else min(_INTEGERS[self.name], 53))
+                return ~((given >= (0 if self.name in _UNSIGNED else -limit)) & (given <= limit - 1) & (given % 1 == 0))
+            if is_whole:
+                cast = self._cast(given)
+                return (cast.double().numpy() if is_tensor(cast) else cast.real).astype(given.dtype) != given
+            largest = float((sys.modules["torch"] if self.torch else numpy).finfo(self.dtype).max)
+            return numpy.isfinite(given) & (numpy.maximum(abs(given.real), abs(given.imag)).astype("f8") > largest)
 
     def _cast(self, values: Any) -> Any:
         if not is_tensor(values):
@@ -92,6 +106,12 @@ class Elements:
                 return numpy.asarray(values, self.name)
             values = sys.modules["torch"].from_numpy(numpy.array(values, values.dtype.name))
         return values.detach().to(getattr(sys.modules["torch"], self.name))
+
+
+def _holds_arrays(values: Any) -> bool:
+    while isinstance(values, list | tuple) and values:
+        values = values[0]
+    return bool(getattr(values, "shape", ()))
 
 
 def _from_python(values: Any, shape: tuple[int, ...]) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any
@@ -12,6 +13,14 @@ from ._errors import Error
 from ._partition import DGLPartition
 from ._selection import select
 from ._tensor import DistTensor, InitFunc
+
+
+class _Gradients(dict["Lookup", Any]):
+    """What no step has taken yet."""
+
+
+# By tensor, so that all of a rank's handles of one name train together.
+_gradients: weakref.WeakValueDictionary[int, _Gradients] = weakref.WeakValueDictionary()
 
 
 class Lookup:
@@ -73,7 +82,7 @@ class DistEmbedding:
         self.weight = DistTensor(
             (rows, dim), dtype, name, init_func=init_func, persistent=persistent, partition=partition, timeout=timeout
         )
-        self.name, self._gradients = self.weight.name, dict[Lookup, Any]()
+        self.name, self._gradients = self.weight.name, _gradients.setdefault(self.weight._id, _Gradients())
 
     def __call__(self, ids: Any, device: Any = None) -> Any:
         """Returns a vector for each id, on a device or else where the ids are."""
@@ -88,11 +97,15 @@ class DistEmbedding:
     def __repr__(self) -> str:
         return f"DistEmbedding({len(self.weight)}, {self.weight.shape[1]}, {self.name!r})"
 
+    def __deepcopy__(self, memo: object) -> DistEmbedding:
+        return self
+
     def state_dict(self) -> dict[str, DistTensor]:
         return {"weight": self.weight}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         copy_rows(state["weight"], self.weight)
+        self._gradients.clear()
 
     def close(self) -> None:
         """Lets go of its weight."""

@@ -34,9 +34,7 @@ class Carrier(Mover):
 
     def take(self, build: dict[str, Any]) -> None:
         if set(self._served) & set(build["served"] or ()):
-            raise Error(
-                "a load would set the trainers' own DistTensor back; give the builders' another name"
-            )
+            raise Error("a load would set the trainers' own DistTensor back; give the builders' another name")
         loaded = self._load({"from": build["from"], "step": build["serial"]}, [ENTRY], math.inf)
         assert loaded is not None  # it was handed over
         self.state[ENTRY] = loaded[0][ENTRY]()

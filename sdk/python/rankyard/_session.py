@@ -79,13 +79,11 @@ def give_back(connection: Connection) -> None:
         connection.close()
 
 
-def request(data: bytes, source: Any = NOTHING, target: memoryview = NOTHING, *, lingers: bool = True) -> int:
+def request(data: bytes, source: Any = NOTHING, target: memoryview = NOTHING) -> int:
     """Makes a request whose result is a number, and then any inline output for target."""
     connection = borrow()
-    connection.lingers = lingers
     try:
         kind, body = connection.request(data, source, target)
-        connection.lingers = True
     except BaseException:
         connection.close()  # which gives the call up
         raise
@@ -97,6 +95,22 @@ def request(data: bytes, source: Any = NOTHING, target: memoryview = NOTHING, *,
         return int.from_bytes(body[:8], "little")
     finally:
         give_back(connection)
+
+
+def move_rows(data: bytes, source: Any, target: memoryview, size: int) -> None:
+    """Returns, also when it is interrupted, only when the runner has done all that it will."""
+    connection = borrow()
+    connection.lingers = size <= _wire.INLINE_BYTES  # or it would take a core from the runner
+    try:
+        kind, body = connection.request(data, source, target)
+        answer = body.tobytes()
+    except BaseException:
+        connection.hang_up()
+        raise
+    connection.lingers = True
+    give_back(connection)
+    if kind == _wire.FAILURE:
+        raise _wire.failure(answer)
 
 
 def ask(data: bytes, arrays: Any = None) -> Any:

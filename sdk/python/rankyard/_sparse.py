@@ -34,8 +34,7 @@ class SparseOptimizer:
         self.embeddings = list(embeddings) if isinstance(embeddings, Iterable) else [embeddings]
         if not self.embeddings or not all(isinstance(embedding, DistEmbedding) for embedding in self.embeddings):
             raise Error(f"a sparse optimizer takes a list of DistEmbeddings, not {self.embeddings!r:.80}")
-        if len({embedding.weight._id for embedding in self.embeddings}) < len(self.embeddings):
-            raise Error("an embedding is given twice")
+        self.embeddings = list({embedding.weight._id: embedding for embedding in self.embeddings}.values())
         if reduction not in ("mean", "sum"):
             raise Error(f"reduction is mean or sum, not {reduction!r}")
         self.lr, self._settings = _number("lr", lr), settings | {"sum": reduction == "sum"}
@@ -53,8 +52,14 @@ class SparseOptimizer:
             parts = [
                 _offer(embedding, state, given) for embedding, state in zip(self.embeddings, self.state, strict=True)
             ]
-        ask(timeout, given, step={"update": update, "embeddings": parts})
-        self.zero_grad()
+        kept = [dict(embedding._gradients) for embedding in self.embeddings]
+        self.zero_grad()  # first, since a step that is interrupted may have been applied
+        try:
+            ask(timeout, given, step={"update": update, "embeddings": parts})
+        except Error:
+            for embedding, gradients in zip(self.embeddings, kept, strict=True):
+                embedding._gradients.update(gradients)
+            raise
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drops the gradients that no step has applied."""

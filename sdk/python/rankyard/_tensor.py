@@ -159,12 +159,12 @@ class DistTensor:
         )
         ids, data = rows.ids or _wire.NOTHING, View(array).bytes
         if action == _READ:
-            _session.request(frame, ids, data, lingers=len(data) <= _wire.INLINE_BYTES)
+            _session.move_rows(frame, ids, data, len(data))
         else:
             given = Input()
             given.add(ids)
             given.add(data)
-            _session.request(frame, given, lingers=len(data) <= _wire.INLINE_BYTES)
+            _session.move_rows(frame, given, _wire.NOTHING, len(data))
 
     def _open_id(self) -> int:
         if not self._hold.alive:

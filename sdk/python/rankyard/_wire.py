@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import mmap
 import os
@@ -103,6 +104,13 @@ class Connection:
         self.socket.close()
 
     __del__ = close  # idle ones last until the process ends, which is no leak to warn of
+
+    def hang_up(self) -> None:
+        """Closes it when the runner has, which it does once it has stopped working on the request."""
+        with self.socket, contextlib.suppress(OSError):
+            self.socket.shutdown(socket.SHUT_WR)
+            while self.socket.recv(_READ_BYTES):
+                pass
 
     def send(self, data: bytes, deadline: float | None = None) -> None:
         """Raises TimeoutError at a deadline on the monotonic clock, as read does."""

@@ -1,5 +1,7 @@
 """Every rank of a job runs these."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -84,6 +86,14 @@ def test_gradients_count_once_and_only_until_a_step_or_zero_grad():
     optimizer.step()
     optimizer.step()
     assert [each.weight[:].flatten().tolist() for each in (first, second)] == [[0, -2, 0, 0], [0, 0, -6, 0]]
+
+
+def test_handles_of_one_name_train_together():
+    first, second = ry.DistEmbedding(3, 1, "tied"), ry.DistEmbedding(3, 1, "tied")
+    optimizer = ry.SparseSGD([first, second], 1)
+    (first([0]) + second([1]) + copy.deepcopy(first)([2])).sum().backward()
+    optimizer.step()
+    assert first.weight[:].flatten().tolist() == [-1] * 3
 
 
 def test_a_step_that_ranks_disagree_on_changes_nothing():

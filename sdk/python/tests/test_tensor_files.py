@@ -1,5 +1,6 @@
 """Every rank of a job runs these."""
 
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -59,3 +60,24 @@ def test_a_file_that_does_not_fit_is_refused_by_name(folder):
     with pytest.raises(ry.Error, match=r"must end in \.npy or \.safetensors"):
         tensor.save(f"{folder}/table.bin")
     assert (tensor[:] == 1).all()
+
+
+def test_what_is_read_twice_or_in_parts_holds_other_writers_back(folder):
+    tensor, done = ry.DistTensor((20, 100_003), "int32"), threading.Event()
+
+    def keep_writing():
+        while not done.is_set():
+            tensor.add(..., 1)
+
+    writer = threading.Thread(target=keep_writing if rank == 3 else None)
+    writer.start()
+    try:
+        tensor.save(f"{folder}/table.npy")
+        ry.Checkpoints({"table": tensor}, folder, memory_bytes=0).save(1)
+    finally:
+        done.set()
+        writer.join()
+    state = {"table": None}
+    ry.Checkpoints(state, folder).resume()
+    for saved in (state["table"], np.load(f"{folder}/table.npy")):
+        assert np.array_equal(saved.min(1), saved.max(1))

@@ -1,8 +1,10 @@
 """Every rank of a job runs these: two on each of two nodes."""
 
+import contextlib
 import json
 import pickle
 import random
+import signal
 import threading
 
 import numpy as np
@@ -101,19 +103,55 @@ def test_bad_input_changes_nothing():
         ([0, 1], np.ones((2, 3), "float32"), r"shape \(2, 3\), and these rows \(2, 2\)"),
         ([0, 1], np.ones(2, "float32"), r"shape \(2,\)"), ([0], np.ones((1, 2)), "float64 values would lose"),
         ([0], torch.ones(1, 2, dtype=torch.int32), "int32 values would lose"), (0, "a", "values are an array"),
-        (0, 1j, "complex128 values cannot"), (0, np.array(["a", "b"]), "would lose"),
+        (0, 1j, "complex128 values cannot"), ([0], [np.ones(2)], "float64 values would lose"),
+        (0, np.array(["a", "b"]), "would lose"),
     ]:  # fmt: skip
         for change in (tensor.__setitem__, tensor.add):
             with pytest.raises(ry.Error, match=message):
                 change(index, values)
     with pytest.raises(ry.Error, match="id 10 is out of range"):
         tensor[10]
-    small = ry.DistTensor(2, "uint8")
-    for value, message in (256, "256 is no value"), (-1, "-1 is no value"), (0.5, "float64 values cannot"):
-        with pytest.raises(ry.Error, match=message):
-            small[0] = value
     group.barrier()
-    assert np.array_equal(tensor[:], expected) and not small[:].any()
+    assert np.array_equal(tensor[:], expected)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fitting", "unfit"),
+    [
+        ("uint8", [255, 3.0, True], [256, -1, 0.5, float("nan")]),
+        ("int64", [-(2**63), 2.0**52], [2**63, 2.0**60]),
+        ("bool", [1], [2]),
+        ("float16", [2048, float("inf")], [70000, 2049, 1e5]),
+        (torch.float32, [2**24, 0.5], [2**24 + 1, -1e300]),
+        ("float64", [2**53], [2**53 + 1]),
+        ("complex64", [1j, 3], [1e300j]),
+        (torch.bfloat16, [256, 2.0**100], [257, 1e39]),
+        (torch.float8_e4m3fn, [448], [1000, 1000.0]),
+    ],
+)
+def test_python_numbers_are_judged_by_value(dtype, fitting, unfit):
+    tensor = ry.DistTensor(size, dtype)
+    for value in fitting:
+        tensor[rank] = value
+        assert tensor[rank].item() == value
+    for value in unfit:
+        with pytest.raises(ry.Error, match="is no value of"):
+            tensor[[rank]] = [value]
+    assert tensor[rank].item() == fitting[-1]
+
+
+def test_an_interrupted_write_never_lands_after_the_next():
+    tensor, ones = ry.DistTensor((size * 2000, 1000), "float32"), np.ones((2000, 1000), "float32")
+    first = (rank + 2) % size * 2000
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    for turn in range(1, 20):
+        with contextlib.suppress(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, turn * 5e-4)
+            tensor[first : first + 2000] = ones
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        tensor[first + 1999] = 2
+        assert tensor[first : first + 2000][-1, 0] == 2
+    signal.signal(signal.SIGALRM, before)
 
 
 def test_a_bad_creation_fails_on_all_ranks():
