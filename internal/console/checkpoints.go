@@ -22,7 +22,7 @@ func (c *Console) Checkpoints(checkpoints []client.Checkpoint) {
 		rows = append(rows, []string{
 			strconv.FormatInt(row.Step, 10), string(row.Kind), state, row.Role, humanize.IBytes(uint64(row.Bytes)), humanize.Time(row.At),
 			seconds(&row.BlockedSeconds), seconds(row.ToDurableSeconds), cmp.Or(row.Path, "-"), cmp.Or(strings.Join(row.Nodes, ","), "-"),
-			row.ID, shorten(*cmp.Or(row.Error, new("")), 120),
+			row.ID, shorten(*cmp.Or(row.Error, new(""))),
 		})
 	}
 	c.Table(rows)

@@ -29,7 +29,7 @@ func (c *Console) IndexVersions(jobID string, versions []client.IndexVersion) {
 		rows = append(rows, []string{
 			v.Index, name, state, fmt.Sprint(v.BuiltAtStep), cmp.Or(v.Weights, "-"), fmt.Sprint(v.Vectors), humanize.IBytes(uint64(v.Bytes)),
 			seconds(v.BuildSeconds), adopted, seconds(&v.WaitedSeconds), cmp.Or(v.Path, "-"), cmp.Or(strings.Join(v.Nodes, ","), "-"),
-			shorten(*cmp.Or(v.Error, new("")), 120),
+			shorten(*cmp.Or(v.Error, new(""))),
 		})
 	}
 	c.Table(rows)

@@ -25,7 +25,7 @@ func (c *Console) Jobs(jobs []client.JobSummary) {
 			reason = ""
 		}
 		rows = append(rows, []string{
-			j.ID, j.Name, j.Owner, string(j.State), humanize.Time(j.CreatedAt), elapsed(j.StartedAt, j.EndedAt), shorten(reason, 120),
+			j.ID, j.Name, j.Owner, string(j.State), humanize.Time(j.CreatedAt), elapsed(j.StartedAt, j.EndedAt), shorten(reason),
 		})
 	}
 	c.Table(rows)
@@ -141,7 +141,8 @@ func optional(number *int) string {
 	return strconv.Itoa(*number)
 }
 
-func shorten(text string, length int) string {
+func shorten(text string) string {
+	const length = 120
 	if runes := []rune(text); len(runes) > length {
 		return string(runes[:length-1]) + "…"
 	}

@@ -28,7 +28,7 @@ func (c *Console) Shuffles(rounds []client.Shuffle) {
 		rows = append(rows, []string{
 			strconv.Itoa(round.Attempt), round.Role, round.Name, phase, progress, strconv.Itoa(len(round.Nodes)),
 			humanize.Comma(round.ReceivedRecords), size(round.ReadBytes), size(round.SentBytes), size(round.SpilledBytes),
-			fmt.Sprintf("%.2f", round.Skew), elapsed(&round.StartedAt, &round.At), shorten(*cmp.Or(round.Error, new("")), 120),
+			fmt.Sprintf("%.2f", round.Skew), elapsed(&round.StartedAt, &round.At), shorten(*cmp.Or(round.Error, new(""))),
 		})
 	}
 	c.Table(rows)
