@@ -31,6 +31,7 @@ bench: bench-tools build
 	python bench/checkpoints.py
 	RAY_PYTHON=$(wildcard $(TOOLS)/ray/bin/python) python bench/shuffles.py
 	DGL_PYTHON=$(wildcard $(TOOLS)/dgl/bin/python) python bench/tensors.py
+	python bench/indexes.py
 
 lint: test-tools
 	go mod tidy -diff

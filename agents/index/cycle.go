@@ -23,6 +23,7 @@ type handing struct {
 type adoption struct {
 	Step   int64
 	Waited time.Duration
+	Hands  bool // the trainers are now copying their encoder
 }
 
 // version is a build, or what has come of one.
@@ -96,10 +97,13 @@ func (c *cycle) next(timeout time.Duration) (*protocol.Build, error) {
 		var trainers *joining
 		var why *protocol.Error
 		var meant bool
+		var inUse int64
 		err := c.Await(ctx, func() bool {
 			why, meant = c.absence(c.trainers, c.builders)
 			why = cmp.Or(why, c.loss)
-			v, trainers = c.building, c.trainers
+			if v, trainers = c.building, c.trainers; c.serving != nil {
+				inUse = c.serving.serial
+			}
 			return why != nil || v != nil
 		})
 		switch {
@@ -109,6 +113,9 @@ func (c *cycle) next(timeout time.Duration) (*protocol.Build, error) {
 			return nil, protocol.Errorf(why.Cause, "nobody refreshes the index %s: %s", c.name, why)
 		}
 		weights, err := s.Encoders.Fingerprint(ctx, trainers.Role, encoderPlace(c.name), v.serial)
+		if err == nil {
+			err = tellAll(s, c.order(inUse, order{Retire: &nothing{}}))
+		}
 		if err == nil {
 			err = tellAll(s, c.order(v.serial, order{Prepare: &form{trainers.Spec.Dim, trainers.Spec.Type, trainers.Spec.Metric}}))
 		}
@@ -176,7 +183,8 @@ func (v *version) forRanks() *protocol.IndexVersion {
 		return nil
 	}
 	return &protocol.IndexVersion{
-		Serial: v.serial, Number: v.Number, Attempt: v.Attempt, BuiltAtStep: v.BuiltAtStep, Vectors: v.Vectors, Dim: v.Dim, Metric: v.Metric, Manifest: v.manifest,
+		Index: v.Index, Serial: v.serial, Number: v.Number, Attempt: v.Attempt, BuiltAtStep: v.BuiltAtStep,
+		Vectors: v.Vectors, Dim: v.Dim, Metric: v.Metric, Manifest: v.manifest,
 	}
 }
 
@@ -189,8 +197,11 @@ func (c *cycle) adopted(serial int64, a adoption) {
 			c.switchTo(v)
 		}
 	})
-	if adopted != nil {
-		_ = c.serve(serial, adopted) // whoever needs a lost node is told
+	// Whoever needs a lost node is told.
+	if adopted != nil && a.Hands { // freeing the old shards would slow that copy, so it is left to the next build
+		_ = tellAll(c.service, c.order(serial, order{Serve: &serving{adopted}}))
+	} else if adopted != nil {
+		_ = c.serve(serial, adopted)
 	}
 }
 

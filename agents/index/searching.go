@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -163,11 +164,24 @@ func (c *call) dump(given protocol.Vectors) (bool, error) {
 	return true, nil
 }
 
+// find prefers the job's own index of a name to one that it has opened.
+func (s *Service) find(name string) *stock {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if own := s.stocks[name]; own != nil {
+		return own
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.stocks)) {
+		if v := s.stocks[key].current(); v != nil && v.Index == name {
+			return s.stocks[key]
+		}
+	}
+	return nil
+}
+
 // Query searches an index by its name, for someone who is no rank.
 func (s *Service) Query(ctx context.Context, query job.IndexQuery) (result job.IndexHits, err error) {
-	s.mu.Lock()
-	st := s.stocks[query.Index]
-	s.mu.Unlock()
+	st := s.find(query.Index)
 	if st == nil {
 		return result, fmt.Errorf("%w: the job has no index %s", ErrNotFound, query.Index)
 	}

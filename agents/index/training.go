@@ -55,7 +55,7 @@ func (c *call) advance() (a protocol.Advanced, err error) {
 	}
 	p := c.decide(c.step, c.published)
 	if p.adopt {
-		if a.Waited, err = c.adopt(p.wait); err != nil {
+		if a.Waited, err = c.adopt(p); err != nil {
 			return a, err
 		}
 	}
@@ -67,15 +67,15 @@ func (c *call) advance() (a protocol.Advanced, err error) {
 }
 
 // adopt returns the seconds for which staleness has held the rank up.
-func (c *call) adopt(mustWait bool) (seconds float64, err error) {
-	started, counts := time.Now(), mustWait && c.hasVersion
+func (c *call) adopt(p plan) (seconds float64, err error) {
+	started, counts := time.Now(), p.wait && c.hasVersion
 	if counts && !c.warned && c.self.Rank == 0 {
 		c.warned = true
 		c.service.checkpoints.Reporter.Notice(c.self.Role, fmt.Sprintf(
 			"at step %d, training waits for the index %s, which is from step %d; more builders or a higher max_stale_steps would spare that", c.step, c.spec.Name, c.builtAt))
 	}
-	version, err := c.awaitReady(mustWait)
-	if mustWait { // or one might time out as another goes on
+	version, err := c.awaitReady(p.wait)
+	if p.wait { // or one might time out as another goes on
 		err = together.Agree(c, c.service.office.Explain(err))
 	}
 	if err != nil {
@@ -87,7 +87,7 @@ func (c *call) adopt(mustWait bool) (seconds float64, err error) {
 	}
 	c.standing = c.afterAdopting()
 	c.stock.serve(version.Serial, version)
-	c.tell(order{Serial: version.Serial, Adopted: &adoption{c.step, waited}})
+	c.tell(order{Serial: version.Serial, Adopted: &adoption{c.step, waited, p.hand}})
 	return waited.Seconds(), nil
 }
 

@@ -46,6 +46,7 @@ type IndexSpec struct {
 
 // IndexVersion is a version that is stored, and in the runners' memory.
 type IndexVersion struct {
+	Index       string `json:"index"`
 	Serial      int64  `json:"serial"` // rises with each build and each load of the attempt
 	Number      int64  `json:"number"`
 	Attempt     int    `json:"attempt"`
