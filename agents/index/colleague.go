@@ -27,8 +27,12 @@ type colleague struct {
 
 func (c *colleague) Index() int { return c.service.roster.Self }
 
-// Meet has nothing to compare, since all nodes obey one order.
-func (*colleague) Meet(string) error { return nil }
+// Meet has no labels to compare, since all nodes obey one order.
+func (c *colleague) Meet(string) error {
+	_, err := c.Share(0, nil)
+	return err
+}
+
 func (*colleague) Sum([]int64) error { return errors.ErrUnsupported }
 
 func (*colleague) Served(protocol.StateTensor) (checkpoint.Rows, error) {
