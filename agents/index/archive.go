@@ -160,7 +160,7 @@ func (a *archive) load(serial int64, order loading) (result loaded, err error) {
 				return err
 			}
 		}
-		_, err = s.shard.seal()
+		_, err = s.seal()
 		return err
 	})
 	return result, err

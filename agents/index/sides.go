@@ -87,11 +87,11 @@ func (c *cycle) absence(side, other *joining) (why *protocol.Error, meant bool) 
 	}
 	why, meant = protocol.Errorf(protocol.Invalid, "the job has no other role"), false
 	for _, rank := range c.service.roster.Ranks {
-		if rank.Role == other.Role {
-			continue
-		} else if c.ended[rank.Role] == nil {
+		switch {
+		case rank.Role == other.Role:
+		case c.ended[rank.Role] == nil:
 			return nil, false
-		} else if why.Cause != protocol.PeerLost || meant {
+		case why.Cause != protocol.PeerLost || meant:
 			why, meant = c.ended[rank.Role], c.finished[rank.Role]
 		}
 	}

@@ -16,10 +16,8 @@ var modes = map[string]func(key []byte, ranks uint64) (rank uint64, valid bool){
 }
 
 func keyOf(record []byte) []byte {
-	if space := bytes.IndexByte(record, ' '); space >= 0 {
-		return record[:space]
-	}
-	return record
+	key, _, _ := bytes.Cut(record, []byte{' '})
+	return key
 }
 
 // modulo takes a whole decimal number of any length. As in Python, the result is never negative.

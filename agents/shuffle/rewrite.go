@@ -59,7 +59,7 @@ func (c *call) rewrite(request protocol.Rewrite) error {
 	whole := d.deal
 	whole.span = func(rank int) (uint64, uint64) { return cut(all, firstShard(rank), request.Shards), ends[rank] }
 	scale := float64(c.world()) / float64(all+1)
-	route := func(_ int, place uint64) (int, error) {
+	route := router(func(_ int, place uint64) (int, error) {
 		rank := int(float64(place) * scale) // nearly always right, where a search would mispredict at every step
 		for rank > 0 && place < ends[rank-1] {
 			rank--
@@ -68,7 +68,7 @@ func (c *call) rewrite(request protocol.Rewrite) error {
 			rank++
 		}
 		return rank, nil
-	}
+	})
 	err = c.exchangeRecords(whole, func(e *exchange) error { return c.giveFiles(e, d, permutation.New(all, request.Seed, 0), route) },
 		func(e *exchange, box *inbox) error {
 			w := &shardWriter{request: request, plan: d.plan, out: out, next: firstShard(c.rank), all: all}

@@ -55,10 +55,10 @@ func testPatterns(t *testing.T, node Node, prefix string) {
 }
 
 func TestCompanions(t *testing.T) {
-	for _, name := range strings.Fields("README readme.txt README_zh.md LICENSE-MIT Licence.md CITATION.cff metadata.json SHA256SUMS a.jsonl.md5") {
+	for name := range strings.FieldsSeq("README readme.txt README_zh.md LICENSE-MIT Licence.md CITATION.cff metadata.json SHA256SUMS a.jsonl.md5") {
 		assert.True(t, companion.MatchString(name), name)
 	}
-	for _, name := range strings.Fields("authors.txt license.csv LICENSE_plates.csv README-00001 readmes.txt metadata.csv metadata.jsonl state.jsonl train.json") {
+	for name := range strings.FieldsSeq("authors.txt license.csv LICENSE_plates.csv README-00001 readmes.txt metadata.csv metadata.jsonl state.jsonl train.json") {
 		assert.False(t, companion.MatchString(name), name)
 	}
 }

@@ -100,7 +100,7 @@ func (m *members) Read(p []byte) (int, error) {
 			}
 		}
 		n, err := m.decoder.Read(p)
-		if m.between = err == io.EOF; !m.between {
+		if m.between = errors.Is(err, io.EOF); !m.between {
 			return n, err
 		} else if n > 0 {
 			return n, nil
@@ -117,7 +117,7 @@ func (m *members) next() error {
 	}
 	_ = m.packed.UnreadByte() // one has just been read
 	err := m.decoder.Reset(m.packed)
-	if m.decoder.Multistream(false); err == io.EOF {
+	if m.decoder.Multistream(false); errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
 	return err

@@ -22,7 +22,10 @@ import (
 const HeaderBytes = 12
 
 // MaxPlace bounds places, and MaxRecord the size of a record.
-const MaxPlace, MaxRecord = 1 << 48, 1<<32 - 1
+const (
+	MaxPlace  = 1 << 48
+	MaxRecord = 1<<32 - 1
+)
 
 // AppendEntry encodes a record into a buffer that has room for it.
 func AppendEntry(to []byte, place uint64, lane int, record []byte) []byte {
