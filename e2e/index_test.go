@@ -107,3 +107,29 @@ func TestAnIndexWithOneSideMissingEnds(t *testing.T) {
 	assert.Equal(t, "[]\n", u.ok("run", "-f", "no_trainer.yaml"))
 	assert.Contains(t, u.fails("run", "-f", "forgetful.yaml"), "was left without publish()")
 }
+
+func TestAVersionOutlastsARestartWhileAnyCheckpointNamesIt(t *testing.T) {
+	u := newUser(t, map[string]string{"best.py": `
+import glob, sys, rankyard as ry
+index = ry.Index("a", 1, None, max_stale_steps=0, path="versions")
+if ry.role() == "index":
+    for build in index.builds():
+        build.add([0], [[build.step]])
+        build.publish()
+    sys.exit()
+checkpoints = ry.Checkpoints({"index": index}, "run", every=1, keep=1)
+for step in range(checkpoints.resume() + 1, 12):
+    index.refresh(step)
+    checkpoints.step(step)
+    checkpoints.wait()
+    if step == 2:
+        ry.Checkpoints({"index": index}, "best").save(step)
+    if step == 5:
+        sys.exit(1)
+checkpoints.load("best")
+print(index.version, index.vectors(0), sorted(int(path.split("/")[1]) for path in glob.glob("versions/*/*.json")))
+`, "job.yaml": "{max_restarts: 1, roles: {train: {command: python best.py}, index: {command: python best.py}}}"})
+	u.up("--slots", "2")
+	// The checkpoint of step 9 was still in memory when version 11 was stored.
+	assert.Equal(t, "2 [2.] [2, 9, 10, 11]\n", u.ok("run", "-f", "job.yaml"))
+}

@@ -70,6 +70,17 @@ type Attempt struct {
 
 // Begin starts to serve an attempt. The processes of any earlier one must be gone.
 func (v *Vault) Begin(config AttemptConfig) *Attempt {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, rank := range config.Roster.Ranks {
+		if rank.Rank == 0 && rank.Node == config.Roster.Self {
+			v.firstOf[config.Number] = append(v.firstOf[config.Number], rank.Role)
+		}
+	}
+	return v.newAttempt(config)
+}
+
+func (v *Vault) newAttempt(config AttemptConfig) *Attempt {
 	return &Attempt{AttemptConfig: config, vault: v, desks: map[*folder]*desk{}, departed: map[int]*protocol.Error{}}
 }
 

@@ -35,7 +35,7 @@ func (a *Attempt) Transient() *Attempt {
 }
 
 func (a *Attempt) adopt(config AttemptConfig) *Attempt {
-	child := a.vault.Begin(config)
+	child := a.vault.newAttempt(config)
 	child.parent = a
 	a.Change(func() { a.children = append(a.children, child) })
 	return child

@@ -5,6 +5,7 @@ package checkpoint
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/rankyard/rankyard/internal/stored"
@@ -12,19 +13,27 @@ import (
 
 // Mentions is which other saves the entries of some checkpoints name, as they do an index's version.
 type Mentions struct {
-	Folders int // that were looked at
-	IDs     []string
+	IDs []string
+	// Since is the attempt from which on this runner has led the role's folders. Of earlier ones it may not know.
+	Since int
 }
 
-// Mentions looks at the checkpoints, in memory and storage, of the folders that this node leads.
-func (a *Attempt) Mentions(ctx context.Context) (all Mentions, err error) {
-	for _, d := range a.allDesks() {
-		if l := d.folder.leading(); l != nil && l.desk == d && !d.readOnly {
+// Mentions looks at the checkpoints, in memory and storage, of the folders that this runner has led in any attempt.
+func (a *Attempt) Mentions(ctx context.Context, role string) (all Mentions, err error) {
+	v := a.vault
+	v.mu.Lock()
+	folders := slices.Collect(maps.Values(v.folders))
+	for all.Since = a.Number; slices.Contains(v.firstOf[all.Since-1], role); {
+		all.Since--
+	}
+	v.mu.Unlock()
+	for _, f := range folders {
+		if l := f.leading(); l != nil && !l.desk.readOnly && l.desk.attempt.parent == nil {
 			ids, err := l.mentioned(ctx)
 			if err != nil {
-				return all, fmt.Errorf("looking at the checkpoints in %s: %w", d.locations[0], err)
+				return all, fmt.Errorf("looking at the checkpoints in %s: %w", l.desk.locations[0], err)
 			}
-			all.Folders, all.IDs = all.Folders+1, append(all.IDs, ids...)
+			all.IDs = append(all.IDs, ids...)
 		}
 	}
 	slices.Sort(all.IDs)

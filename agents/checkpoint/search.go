@@ -141,6 +141,9 @@ func (l *lead) searchNewest(ctx context.Context) (*search, error) {
 	return &search{lead: l, remaining: options}, nil
 }
 
+// OutOfReach ends the error for a checkpoint that only a lost node has.
+const OutOfReach = "which cannot be reached"
+
 // searchAt looks for the one checkpoint at a path, once the saves under way have ended.
 func (l *lead) searchAt(ctx context.Context, at storage.Location) (*search, error) {
 	if _, err := l.awaitSaves(ctx, awaited{Attempt: l.desk.attempt.Number}); err != nil {
@@ -158,7 +161,7 @@ func (l *lead) searchAt(ctx context.Context, at storage.Location) (*search, erro
 	found, err := stored.Find(ctx, places, id)
 	for _, k := range s.absent(sites) {
 		if k.Newest != "" && (err != nil || id == nil && k.Newest > found.ID.String()) {
-			return nil, fmt.Errorf("%s is on %s, which cannot be reached", at, k.Node)
+			return nil, fmt.Errorf("%s is on %s, %s", at, k.Node, OutOfReach)
 		}
 	}
 	if err != nil {

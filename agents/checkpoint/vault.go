@@ -63,6 +63,7 @@ type Vault struct {
 	mu      sync.Mutex // guards the rest
 	folders map[string]*folder
 	tickets map[string]*http.Client
+	firstOf map[int][]string // by attempt: the roles whose first rank was here
 }
 
 // Start takes over the config's listener.
@@ -72,7 +73,7 @@ func Start(config Config) *Vault {
 	}
 	v := &Vault{
 		config: config, client: peer.Client(config.Secret, config.Patience), methods: methods(),
-		folders: map[string]*folder{}, tickets: map[string]*http.Client{},
+		folders: map[string]*folder{}, tickets: map[string]*http.Client{}, firstOf: map[int][]string{},
 	}
 	v.ctx, v.stop = context.WithCancel(context.Background())
 	routes := http.NewServeMux()

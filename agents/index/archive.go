@@ -44,7 +44,10 @@ type storing struct {
 	Counts  []int64 // by node
 }
 
-type loading struct{ access }
+type loading struct {
+	access
+	LabelOnly bool
+}
 
 // loaded is the first node's answer to a load.
 type loaded struct {
@@ -148,7 +151,9 @@ func (a *archive) load(serial int64, order loading) (result loaded, err error) {
 		if result.Version, err = labelOf(offer); err != nil {
 			return err
 		}
-		result.Manifest, result.Bytes = offer.Manifest, offer.Bytes
+		if result.Manifest, result.Bytes = offer.Manifest, offer.Bytes; order.LabelOnly {
+			return nil
+		}
 		v, nodes := result.Version, int64(len(s.service.roster.Nodes))
 		first, end := v.Vectors*int64(s.Index())/nodes, v.Vectors*int64(s.Index()+1)/nodes
 		want := protocol.Want{Tensors: tensorsOf(v, first, end-first)}

@@ -29,7 +29,7 @@ func pieces(count, itemBytes int64) iter.Seq2[int64, int64] {
 }
 
 func (c *call) next() (*protocol.Build, error) {
-	err := c.begin("the next build of the index " + c.spec.Name)
+	err := c.Meet("the next build of the index " + c.spec.Name)
 	if err == nil {
 		err = c.join(false)
 	}
@@ -40,7 +40,7 @@ func (c *call) next() (*protocol.Build, error) {
 }
 
 func (c *call) publish(serial int64) (bool, error) {
-	if err := c.begin(fmt.Sprintf("publish() of build %d of the index %s", serial, c.spec.Name)); err != nil {
+	if err := c.Meet(fmt.Sprintf("publish() of build %d of the index %s", serial, c.spec.Name)); err != nil {
 		return false, err
 	}
 	return forRole[bool](c, order{Serial: serial, Publish: &nothing{}})

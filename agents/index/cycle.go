@@ -38,8 +38,9 @@ type version struct {
 type cycle struct {
 	service *Service
 	name    string
-	storage sync.Mutex // held while the nodes store or load
-	labels  sync.Map   // of other jobs' versions in its folder, by ID
+	storage sync.Mutex // held while the nodes store or load, and guards openers
+	openers int
+	labels  sync.Map // of other jobs' versions in its folder, by ID
 
 	wake.Guard         // of the rest; reports are made with it held, and so are in order
 	trainers, builders *joining

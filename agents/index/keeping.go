@@ -68,7 +68,7 @@ func jointly[T any](c *cycle, serial int64, o order) (first T, err error) {
 
 // load wants storage held.
 func (c *cycle) load(serial int64, path string, variables map[string]string) (*version, error) {
-	l, err := jointly[loaded](c, serial, order{Load: &loading{c.access(path, variables)}})
+	l, err := jointly[loaded](c, serial, order{Load: &loading{access: c.access(path, variables)}})
 	if err != nil {
 		return nil, cmp.Or(err, tellAll(c.service, c.order(serial, order{Drop: &nothing{}})))
 	}
@@ -81,8 +81,9 @@ func (c *cycle) load(serial int64, path string, variables map[string]string) (*v
 	return v, nil
 }
 
+// isLoss goes by the text, which is all that travels.
 func isLoss(failure *protocol.Error) bool {
-	return failure.Cause == protocol.Corrupt || strings.HasPrefix(failure.Message, stored.ErrNoCheckpoint.Error())
+	return failure.Cause == protocol.Corrupt || strings.HasSuffix(failure.Message, checkpoint.OutOfReach) || strings.HasPrefix(failure.Message, stored.ErrNoCheckpoint.Error())
 }
 
 // recorded hears what becomes of the saves in the index's folder.
@@ -118,7 +119,7 @@ func (c *cycle) spared(ctx context.Context) func(stored.Found) bool {
 	if trainers == "" { // it is an earlier attempt's save that has been committed
 		return func(stored.Found) bool { return true }
 	}
-	needed, err := ask[checkpoint.Mentions](s, s.roster.Ranks[s.roster.Members(trainers)[0]].Node, c.order(0, order{Mentions: &nothing{}}))
+	needed, err := ask[checkpoint.Mentions](s, s.roster.Ranks[s.roster.Members(trainers)[0]].Node, c.order(0, order{Mentions: &trainers}))
 	if err != nil && s.office.Context().Err() == nil {
 		s.notice(fmt.Sprintf("old versions of the index %s are kept for now: %v", c.name, err))
 	}
@@ -127,8 +128,7 @@ func (c *cycle) spared(ctx context.Context) func(stored.Found) bool {
 			return true
 		}
 		v := c.labelOf(ctx, found)
-		// An earlier attempt may have had checkpoints that this one has yet to open.
-		return v.Job != s.checkpoints.Job() || v.Index != c.name || v.Attempt != s.checkpoints.Number && needed.Folders == 0
+		return v.Job != s.checkpoints.Job() || v.Index != c.name || v.Attempt < needed.Since
 	}
 }
 
@@ -172,28 +172,16 @@ func (c *cycle) restore(serial int64, wanted protocol.IndexRestore) (*protocol.I
 	} else if asked := (form{spec.Dim, spec.Type, spec.Metric}); v != nil && formOf(v.IndexVersion) != asked {
 		return nil, protocol.Errorf(protocol.Mismatch, "the index %s was saved with %+v, not %+v", c.name, formOf(v.IndexVersion), asked)
 	}
-	restored := v.forRanks()
+	return v.forRanks(), c.replace(serial, v)
+}
+
+// replace puts a version that has been loaded, or none, in the place of all others.
+func (c *cycle) replace(serial int64, v *version) error {
+	forRanks := v.forRanks()
 	c.Change(func() {
 		c.report(c.ready, job.IndexStored)
 		c.ready = nil
 		c.switchTo(v)
 	})
-	return restored, c.serve(serial, restored)
-}
-
-// open loads a stored version for search alone, the first time that it is asked for.
-func (c *cycle) open(spec protocol.IndexSpec) error {
-	const serial = 1
-	c.storage.Lock()
-	defer c.storage.Unlock()
-	if c.service.stock(c.name).current() != nil {
-		return nil
-	}
-	v, err := c.load(serial, spec.Path, spec.Variables)
-	if err != nil {
-		return fmt.Errorf("opening the index at %s: %w", spec.Path, err)
-	}
-	opened := v.forRanks()
-	c.Change(func() { c.switchTo(v) })
-	return c.serve(serial, opened)
+	return c.serve(serial, forRanks)
 }

@@ -22,6 +22,8 @@ type order struct {
 	Handed  *handing               `json:"handed,omitempty"`
 	Adopted *adoption              `json:"adopted,omitempty"`
 	Restore *protocol.IndexRestore `json:"restore,omitempty"`
+	Locate  *protocol.IndexSpec    `json:"locate,omitempty"`
+	Release *nothing               `json:"release,omitempty"`
 	Open    *protocol.IndexSpec    `json:"open,omitempty"`
 	Next    *float64               `json:"next,omitempty"` // a time-out
 	Publish *nothing               `json:"publish,omitempty"`
@@ -37,10 +39,10 @@ type order struct {
 	Retire   *nothing               `json:"retire,omitempty"` // all shards before the serial
 	Drop     *nothing               `json:"drop,omitempty"`
 	Trouble  *protocol.Error        `json:"trouble,omitempty"`
-	Mentions *nothing               `json:"mentions,omitempty"`
-	Search   *int64                 `json:"search,omitempty"` // k; the queries lie beside it
-	Fetch    *nothing               `json:"fetch,omitempty"`  // the ids lie beside it
-	Dump     *[2]int64              `json:"dump,omitempty"`   // a range of the node's rows
+	Mentions *string                `json:"mentions,omitempty"` // by a role's checkpoints
+	Search   *int64                 `json:"search,omitempty"`   // k; the queries lie beside it
+	Fetch    *nothing               `json:"fetch,omitempty"`    // the ids lie beside it
+	Dump     *[2]int64              `json:"dump,omitempty"`     // a range of the node's rows
 }
 
 // serving has no version after a load of a checkpoint that had none.
@@ -75,7 +77,7 @@ func (s *Service) obey(e errand.Errand[order]) (any, error) {
 	case o.Trouble != nil:
 		st.Change(func() { st.trouble = o.Trouble })
 	case o.Mentions != nil:
-		return s.checkpoints.Mentions(s.office.Context())
+		return s.checkpoints.Mentions(s.office.Context(), *o.Mentions)
 	case o.Add != nil, o.Seal != nil, o.Search != nil, o.Fetch != nil, o.Dump != nil:
 		return st.shard(o.Serial).obey(o, e.Data)
 	case s.roster.Self == coordinatorNode:
@@ -114,6 +116,10 @@ func (c *cycle) obey(o order) (any, error) {
 		c.adopted(o.Serial, *o.Adopted)
 	case o.Restore != nil:
 		return c.restore(o.Serial, *o.Restore)
+	case o.Locate != nil:
+		return c.locate(*o.Locate)
+	case o.Release != nil:
+		return nil, c.release()
 	case o.Open != nil:
 		return nil, c.open(*o.Open)
 	case o.Next != nil:

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rankyard/rankyard/agents/index/flat"
 	"github.com/rankyard/rankyard/agents/roster"
@@ -31,9 +32,11 @@ type Caller interface {
 
 // seat is one rank's handle on an index.
 type seat struct {
-	rank  int
-	spec  protocol.IndexSpec
-	stock *stock
+	rank     int
+	spec     protocol.IndexSpec
+	stock    *stock
+	isStored bool
+	closed   atomic.Bool
 
 	mu     sync.Mutex // guards the rest, and is held throughout a call that uses them
 	joined bool
@@ -81,12 +84,11 @@ func (s *Service) open(rank int, spec protocol.IndexSpec, isStored bool) (handle
 		return 0, err
 	}
 	if spec.Path = at.String(); isStored {
-		spec.Name = "at " + spec.Path
-		if _, err := ask[any](s, coordinatorNode, order{Index: spec.Name, Open: &spec}); err != nil {
+		if spec.Name, err = s.openStored(spec); err != nil {
 			return 0, err
 		}
 	}
-	fresh := &seat{rank: rank, spec: spec, stock: s.stock(spec.Name)}
+	fresh := &seat{rank: rank, spec: spec, isStored: isStored, stock: s.stock(spec.Name)}
 	fresh.standing = standing{maxStale: spec.MaxStaleSteps, minBetween: max(spec.MinStepsBetween, 1)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -135,6 +137,10 @@ func (c *call) serve() (any, error) {
 		return c.dump(*r.Dump)
 	case r.Add != nil:
 		return c.add(*r.Add)
+	case r.Close != nil && c.closed.Swap(true):
+		return nil, nil
+	case r.Close != nil && c.isStored:
+		return c.toCoordinator(order{Release: &nothing{}})
 	case r.Close != nil:
 		return c.toCoordinator(order{Leave: &c.self.Role})
 	}
@@ -168,18 +174,6 @@ func forRole[T any](c *call, o order) (T, error) {
 		result, err := ask[T](c.service, coordinatorNode, o)
 		return result, c.service.office.Explain(err)
 	})
-}
-
-// begin makes sure that no rank has a problem, and that all mean the same.
-func (c *call) begin(label string) error {
-	var problem *protocol.Error
-	if c.request.Problem != "" {
-		problem = protocol.Errorf(protocol.Invalid, "%s (on %s)", c.request.Problem, c.service.roster.Describe(c.Index()))
-	}
-	if err := together.Agree(c, problem); err != nil {
-		return err
-	}
-	return c.Meet(label)
 }
 
 // join wants mu held.

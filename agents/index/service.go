@@ -53,6 +53,7 @@ type Service struct {
 	mu     sync.Mutex // guards the rest
 	stocks map[string]*stock
 	cycles map[string]*cycle // on the first node
+	paths  map[string]string // likewise; to the index that has each
 	seats  []*seat
 	loss   *protocol.Error // of the first node that was lost
 }
@@ -64,7 +65,7 @@ func New(config Config, r roster.Roster, m *mesh.Mesh, departures roster.Departu
 	}
 	s := &Service{
 		config: config, roster: r, mesh: m, departures: departures, checkpoints: checkpoints, Encoders: checkpoints.Transient(),
-		stocks: map[string]*stock{}, cycles: map[string]*cycle{},
+		stocks: map[string]*stock{}, cycles: map[string]*cycle{}, paths: map[string]string{},
 	}
 	s.office = errand.Open(m, mesh.Indexes, r, s.obey)
 	s.office.OnLoss = s.nodeLost

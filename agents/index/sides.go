@@ -17,7 +17,23 @@ type joining struct {
 	Spec   protocol.IndexSpec // with its path resolved
 }
 
+// claimPath gives a folder to one index, whose saves are then the only ones there.
+func (s *Service) claimPath(spec protocol.IndexSpec) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if other, taken := s.paths[spec.Path]; taken && other != spec.Name {
+		return fmt.Errorf("the index %s has its versions in %s; %s needs a folder of its own", other, spec.Path, spec.Name)
+	}
+	s.paths[spec.Path] = spec.Name
+	return nil
+}
+
 func (c *cycle) join(j joining) (err error) {
+	if j.Trains {
+		if err := c.service.claimPath(j.Spec); err != nil {
+			return err
+		}
+	}
 	c.Change(func() {
 		own, other, verb := &c.builders, c.trainers, "builds"
 		if j.Trains {
@@ -104,18 +120,19 @@ func (c *cycle) reconsider() {
 	var dropped *version
 	c.Change(func() {
 		if why, _ := c.absence(c.trainers, c.builders); why != nil {
-			dropped = c.abandon()
+			dropped, trouble = c.abandon(), protocol.Errorf(why.Cause, "the index %s is no longer built: %s", c.name, why)
 		} else if why, _ := c.absence(c.builders, c.trainers); why != nil {
 			trouble = protocol.Errorf(why.Cause, "nobody builds the index %s: %s", c.name, why)
 		}
 	})
 	// A node that is lost has nothing to drop, and nobody to tell.
+	if trouble != nil {
+		_ = tellAll(c.service, c.order(0, order{Trouble: trouble}))
+	}
 	if dropped != nil {
 		c.storage.Lock()
 		defer c.storage.Unlock()
 		_ = tellAll(c.service, c.order(dropped.serial, order{Drop: &nothing{}}))
-	} else if trouble != nil {
-		_ = tellAll(c.service, c.order(0, order{Trouble: trouble}))
 	}
 }
 

@@ -135,7 +135,7 @@ func (c *call) handed(h protocol.Handed) {
 }
 
 func (c *call) restore(wanted protocol.IndexRestore) (*protocol.IndexVersion, error) {
-	if err := c.begin(fmt.Sprintf("a load of the index %s from %q", c.spec.Name, wanted.Manifest)); err != nil {
+	if err := c.Meet(fmt.Sprintf("a load of the index %s from %q", c.spec.Name, wanted.Manifest)); err != nil {
 		return nil, err
 	}
 	if err := c.join(true); err != nil {

@@ -146,6 +146,25 @@ def test_trainers_are_told_when_nobody_builds():
         index.close()
 
 
+def test_a_folder_has_one_index_and_opening_it_gives_the_newest():
+    index = ry.Index(next(names), 1, None, max_stale_steps=0, path="opened")
+    if not trains:
+        for build in index.builds():
+            build.add([rank], [[build.step]])
+            build.publish()
+        return
+    opened = [index.refresh(step) and ry.Index.open("opened") for step in range(3)]
+    assert [each.vectors(1).tolist() for each in opened] == [[0], [1], [2]]
+    opened[2].close()
+    ry.group().barrier()
+    assert ry.Index.open("opened").version == 3
+    with pytest.raises(ry.Error, match="needs a folder of its own"):
+        ry.Index("second", 1, None, path="opened").refresh(0)
+    index.close()
+    with pytest.raises(ry.PeerLost, match="has closed the index"):
+        index.refresh(9)
+
+
 @pytest.mark.parametrize("wrap", [torch.nn.parallel.DistributedDataParallel, fully_shard])
 def test_builders_get_a_plain_whole_encoder(wrap):
     def made(seed):

@@ -14,7 +14,7 @@ from ._elements import Elements
 from ._encoder import ENTRY, Carrier
 from ._errors import Error
 from ._flatten import Flat
-from ._search import Searchable, as_vectors, place
+from ._search import Searchable, StoredIndex, as_vectors, place
 from ._selection import as_ids
 
 _STATE_VERSION = 1
@@ -80,11 +80,9 @@ class Index(Searchable):
         self.waits, self.waited_seconds = 0, 0.0
 
     @staticmethod
-    def open(path: PathLike) -> Searchable:
+    def open(path: PathLike) -> StoredIndex:
         """Returns a stored version, or a folder's newest, to search. One rank alone may call it."""
-        opened = Searchable(_session.ask(_wire.json_frame(_wire.INDEX, open_stored=place(path or ""))), 0)
-        opened.dim = opened._current()["dim"]
-        return opened
+        return StoredIndex(path)
 
     @property
     def encoder(self) -> Any:
@@ -140,7 +138,8 @@ class Index(Searchable):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Goes back to a state's version, and drops any build under way. All trainers call it."""
-        if not isinstance(state, Mapping) or state.get("index_state") != _STATE_VERSION:
+        keys = self.state_dict().keys()
+        if not isinstance(state, Mapping) or state.keys() != keys or state["index_state"] != _STATE_VERSION:
             raise Error(f"this is not the state of an index, as this release of Rankyard has them: {state!r:.200}")
         if state["manifest"] or self._own is not None:
             self._own = {}

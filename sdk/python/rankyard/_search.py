@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 import sys
+import weakref
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -133,3 +135,27 @@ class Searchable:
                 order = ids.argsort()
                 return version["metric"], ids[order], vectors[order]
         raise Error("the index has no version until its trainers' first refresh()")
+
+
+def _release(handle: int, process: int) -> None:
+    if os.getpid() == process:
+        with contextlib.suppress(Error):  # without a runner, it is free already
+            _session.ask(_wire.json_frame(_wire.INDEX, handle=handle, close={}))
+
+
+class StoredIndex(Searchable):
+    """A stored version, which is in the runners' memory for as long as any rank has it open."""
+
+    def __init__(self, path: PathLike) -> None:
+        super().__init__(_session.ask(_wire.json_frame(_wire.INDEX, open_stored=place(path or ""))), 0)
+        self._hold = weakref.finalize(self, _release, self._handle, os.getpid())
+        self.dim = self._current()["dim"]
+
+    def _ask(self, timeout: float | None = None, arrays: Input | None = None, **request: Any) -> Any:
+        if not self._hold.alive:
+            raise Error("the index has been closed")
+        return super()._ask(timeout, arrays, **request)
+
+    def close(self) -> None:
+        """Lets go of it, as dropping it does."""
+        self._hold()

@@ -54,4 +54,6 @@ def as_ids(given: Any) -> Any:
     ids = _as_array(given)
     if 0 not in ids.shape and not name_of(ids.dtype).startswith(("int", "uint")):
         raise Error(f"ids are whole numbers of at most 64 bits, not {given!r:.80}")
+    if not is_tensor(ids) and ids.dtype.name == "uint64" and ids.size and int(ids.max()) >> 63:
+        raise Error(f"the id {ids.max()} is out of range")
     return ids.long() if is_tensor(ids) else ids.astype("int64", copy=False)

@@ -9,13 +9,11 @@ import "math"
 type IndexRequest struct {
 	Handle  int     `json:"handle"` // as Open or OpenStored gave it
 	Timeout float64 `json:"timeout"`
-	// Problem says why this rank cannot take part in a collective call. All ranks then fail with it.
-	Problem string `json:"problem,omitempty"`
 
 	Open       *IndexSpec `json:"open,omitempty"`        // gives a handle
 	OpenStored *IndexSpec `json:"open_stored,omitempty"` // of the version at its Path; gives a handle
 	Describe   *struct{}  `json:"describe,omitempty"`    // gives the IndexVersion in use, or null
-	Close      *struct{}  `json:"close,omitempty"`       // ends the role's part in the cycle
+	Close      *struct{}  `json:"close,omitempty"`       // ends the role's part in the cycle, or lets go of a stored version
 
 	Advance *struct{}     `json:"advance,omitempty"` // collective; gives Advanced
 	Handed  *Handed       `json:"handed,omitempty"`
