@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,12 +16,19 @@ import (
 )
 
 func TestThePythonSDKOnFourRanks(t *testing.T) {
-	u := newUser(t, nil)
-	u.up("--agents", "2", "--slots", "2")
-	r := u.start("run", "--prefix", "--grace", "2", "--nnodes", "2", "--nproc-per-node", "2",
-		"-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", filepath.Join(repository, "sdk/python/tests")).wait()
-	require.Zero(t, r.code, r.stdout+r.stderr)
-	assert.Regexp(t, `\[3\] \d+ passed`, r.stdout)
+	files, err := filepath.Glob(filepath.Join(repository, "sdk/python/tests/test_*.py"))
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	for part := range slices.Chunk(files, 3) { // each job is well within a wait's patience
+		t.Run(filepath.Base(part[0]), func(t *testing.T) {
+			u := newUser(t, nil)
+			u.up("--agents", "2", "--slots", "2")
+			r := u.start(append([]string{"run", "--prefix", "--grace", "2", "--nnodes", "2", "--nproc-per-node", "2",
+				"-m", "pytest", "-q", "-x", "-p", "no:cacheprovider"}, part...)...).wait()
+			require.Zero(t, r.code, r.stdout+r.stderr)
+			assert.Regexp(t, `\[3\] \d+ passed`, r.stdout)
+		})
+	}
 }
 
 func TestRolesCallEachOthersFunctions(t *testing.T) {

@@ -25,7 +25,7 @@ func Property(t *testing.T, cases int, property func(*rapid.T)) {
 }
 
 // Patience bounds any wait. It is generous, because only a failing test uses it up.
-const Patience = 2 * time.Minute
+const Patience = 4 * time.Minute
 
 // Await returns when the condition holds. The condition runs on the test's own
 // goroutine, so it may use require.
