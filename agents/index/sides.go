@@ -86,12 +86,15 @@ func (c *cycle) depart(d roster.Departure) {
 
 // end notes that a role takes no more part. One rank's end is enough, since its calls are collective.
 func (c *cycle) end(role string, why *protocol.Error, meant bool) {
+	var isNews bool
 	c.Change(func() {
-		if c.ended[role] == nil {
+		if isNews = c.ended[role] == nil; isNews {
 			c.ended[role], c.finished[role] = why, meant
 		}
 	})
-	c.reconsider()
+	if isNews {
+		c.reconsider()
+	}
 }
 
 // absence says why a side is gone, or if that has yet to join, why no role is left to be it. It wants the lock held.
