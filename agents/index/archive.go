@@ -13,6 +13,7 @@ import (
 
 	"github.com/rankyard/rankyard/agents/checkpoint"
 	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/spans"
 	"github.com/rankyard/rankyard/internal/stored"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
@@ -154,8 +155,8 @@ func (a *archive) load(serial int64, order loading) (result loaded, err error) {
 		if result.Manifest, result.Bytes = offer.Manifest, offer.Bytes; order.LabelOnly {
 			return nil
 		}
-		v, nodes := result.Version, int64(len(s.service.roster.Nodes))
-		first, end := v.Vectors*int64(s.Index())/nodes, v.Vectors*int64(s.Index()+1)/nodes
+		v, nodes := result.Version, len(s.service.roster.Nodes)
+		first, end := spans.Cut(v.Vectors, s.Index(), nodes), spans.Cut(v.Vectors, s.Index()+1, nodes)
 		want := protocol.Want{Tensors: tensorsOf(v, first, end-first)}
 		if s.shard, err = a.stock.makeRoom(serial, formOf(v), end-first); err != nil {
 			want = protocol.Want{Problem: err.Error()}

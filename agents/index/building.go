@@ -12,6 +12,7 @@ import (
 	"github.com/rankyard/rankyard/agents/errand"
 	"github.com/rankyard/rankyard/agents/index/flat"
 	"github.com/rankyard/rankyard/internal/memory"
+	"github.com/rankyard/rankyard/internal/spans"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -20,12 +21,7 @@ const pieceBytes = 512 << 10
 
 // pieces yields the half-open ranges in which so many items of a size travel.
 func pieces(count, itemBytes int64) iter.Seq2[int64, int64] {
-	return func(yield func(int64, int64) bool) {
-		size := max(pieceBytes/itemBytes, 1)
-		for from := int64(0); from < count && yield(from, min(from+size, count)); {
-			from += size
-		}
-	}
+	return spans.Of(count, max(pieceBytes/itemBytes, 1))
 }
 
 func (c *call) next() (*protocol.Build, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rankyard/rankyard/agents/shuffle/sorter"
 	"github.com/rankyard/rankyard/internal/permutation"
+	"github.com/rankyard/rankyard/internal/spans"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -60,7 +61,7 @@ func (c *call) shuffleRecords(given protocol.Records) (share *Share, err error) 
 func (c *call) giveRecords(e *exchange, order *permutation.Permutation, given protocol.Records, first uint64) error {
 	parts := min(max(c.crew.readers(), 2), int(given.Data.Bytes/batchBytes)+1)
 	return e.atOnce(parts, func(part int) error {
-		from, to := cut(uint64(given.Count), part, parts), cut(uint64(given.Count), part+1, parts)
+		from, to := spans.Cut(uint64(given.Count), part, parts), spans.Cut(uint64(given.Count), part+1, parts)
 		return c.giveRange(e.newPacker(order), given, first, int64(from), int64(to))
 	})
 }

@@ -5,24 +5,17 @@ package shuffle
 import (
 	"cmp"
 	"fmt"
-	"math/bits"
 	"os"
 
 	"github.com/rankyard/rankyard/agents/together"
 	"github.com/rankyard/rankyard/internal/permutation"
 	"github.com/rankyard/rankyard/internal/records"
+	"github.com/rankyard/rankyard/internal/spans"
 	"github.com/rankyard/rankyard/internal/stored"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
 const maxShards = 100_000
-
-// cut returns where one of so many nearly equal parts of a total starts.
-func cut(total uint64, part, parts int) uint64 {
-	high, low := bits.Mul64(total, uint64(part))
-	start, _ := bits.Div64(high, low, uint64(parts))
-	return start
-}
 
 // rewrite cuts the order into shards, and gives each rank a run of them to write.
 func (c *call) rewrite(request protocol.Rewrite) error {
@@ -51,13 +44,13 @@ func (c *call) rewrite(request protocol.Rewrite) error {
 	if err := c.agree(err); err != nil {
 		return err
 	}
-	all, firstShard := uint64(d.deal.records), func(rank int) int { return int(cut(uint64(request.Shards), rank, c.world())) }
+	all, firstShard := uint64(d.deal.records), func(rank int) int { return int(spans.Cut(uint64(request.Shards), rank, c.world())) }
 	ends := make([]uint64, c.world())
 	for rank := range ends {
-		ends[rank] = cut(all, firstShard(rank+1), request.Shards)
+		ends[rank] = spans.Cut(all, firstShard(rank+1), request.Shards)
 	}
 	whole := d.deal
-	whole.span = func(rank int) (uint64, uint64) { return cut(all, firstShard(rank), request.Shards), ends[rank] }
+	whole.span = func(rank int) (uint64, uint64) { return spans.Cut(all, firstShard(rank), request.Shards), ends[rank] }
 	scale := float64(c.world()) / float64(all+1)
 	route := router(func(_ int, place uint64) (int, error) {
 		rank := int(float64(place) * scale) // nearly always right, where a search would mispredict at every step
@@ -123,7 +116,7 @@ func (w *shardWriter) advance() (err error) {
 		return err
 	}
 	w.next++
-	w.writer, w.end = w.plan.NewWriter(w.file), cut(w.all, w.next, w.request.Shards)
+	w.writer, w.end = w.plan.NewWriter(w.file), spans.Cut(w.all, w.next, w.request.Shards)
 	return nil
 }
 

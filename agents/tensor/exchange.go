@@ -8,6 +8,7 @@ import (
 	"github.com/rankyard/rankyard/agents/errand"
 	"github.com/rankyard/rankyard/agents/mesh"
 	"github.com/rankyard/rankyard/internal/memory"
+	"github.com/rankyard/rankyard/internal/spans"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -52,7 +53,7 @@ func (s *Service) exchange(node int, m motion, data []byte) error {
 
 // send and expect divide only a row that is too large for one message. Its offset tags each.
 func (s *Service) send(node int, sequence uint64, offset int64, data []byte) error {
-	for from, to := range spans(int64(len(data)), mesh.MaxPayload) {
+	for from, to := range spans.Of(int64(len(data)), mesh.MaxPayload) {
 		if err := s.mesh.Send(s.office.Context(), node, s.office.Tag(sequence, uint64(offset+from)), data[from:to]); err != nil {
 			return err
 		}
@@ -61,7 +62,7 @@ func (s *Service) send(node int, sequence uint64, offset int64, data []byte) err
 }
 
 func (s *Service) expect(node int, sequence uint64, offset int64, into []byte) (landings []*mesh.Landing) {
-	for from, to := range spans(int64(len(into)), mesh.MaxPayload) {
+	for from, to := range spans.Of(int64(len(into)), mesh.MaxPayload) {
 		landings = append(landings, s.mesh.Expect(node, s.office.Tag(sequence, uint64(offset+from)), into[from:to]))
 	}
 	return landings

@@ -20,6 +20,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/rankyard/rankyard/internal/arrayfile"
+	"github.com/rankyard/rankyard/internal/spans"
 	"github.com/rankyard/rankyard/internal/storage"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
@@ -152,7 +153,7 @@ func (c *call) load(given protocol.TensorFile) error {
 
 func (s *Service) fill(t *table, array *arrayfile.File, rows [2]int64) error {
 	var buffer []byte
-	for from, to := range spans(rows[1]-rows[0], rowsIn(pieceBytes, t.unit)) {
+	for from, to := range spans.Of(rows[1]-rows[0], rowsIn(pieceBytes, t.unit)) {
 		m := t.motion(protocol.WriteRows, selection{first: rows[0] + from, count: to - from})
 		data := sized(&buffer, m.bytes())
 		if err := array.ReadRows(data, m.first, m.count, t.Type); err != nil {

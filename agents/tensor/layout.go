@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/bits"
 	"slices"
 	"sort"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/rankyard/rankyard/agents/roster"
 	"github.com/rankyard/rankyard/internal/arrayfile"
 	"github.com/rankyard/rankyard/internal/partition"
+	"github.com/rankyard/rankyard/internal/spans"
 	"github.com/rankyard/rankyard/internal/words"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
@@ -104,7 +104,7 @@ func (s *Service) plan(open protocol.OpenTensor, role string) (l layout, err err
 		l.Bounds = p.Bounds
 	default:
 		for part := range len(l.Nodes) + 1 {
-			l.Bounds = append(l.Bounds, cut(l.rows(), part, len(l.Nodes)))
+			l.Bounds = append(l.Bounds, spans.Cut(l.rows(), part, len(l.Nodes)))
 		}
 	}
 	return l, checkBounds(l)
@@ -125,16 +125,9 @@ func checkBounds(l layout) error {
 func fold(bounds []int64, nodes int) []int64 {
 	parts, folded := len(bounds)-1, make([]int64, nodes+1)
 	for node := range folded {
-		folded[node] = bounds[min(int(cut(int64(max(parts, nodes)), node, nodes)), parts)]
+		folded[node] = bounds[min(int(spans.Cut(int64(max(parts, nodes)), node, nodes)), parts)]
 	}
 	return folded
-}
-
-// cut returns where a part starts, of so many even ones.
-func cut(total int64, part, parts int) int64 {
-	high, low := bits.Mul64(uint64(total), uint64(part))
-	start, _ := bits.Div64(high, low, uint64(parts))
-	return int64(start)
 }
 
 func nodesOf(r roster.Roster, role string) (nodes []int) {
@@ -159,7 +152,7 @@ func (l layout) shareOf(r roster.Roster, index int) [2]int64 {
 }
 
 func portion(rows [2]int64, part, parts int) [2]int64 {
-	return [2]int64{rows[0] + cut(rows[1]-rows[0], part, parts), rows[0] + cut(rows[1]-rows[0], part+1, parts)}
+	return [2]int64{rows[0] + spans.Cut(rows[1]-rows[0], part, parts), rows[0] + spans.Cut(rows[1]-rows[0], part+1, parts)}
 }
 
 func (l layout) describe(r roster.Roster, index int) protocol.Tensor {

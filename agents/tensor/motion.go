@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/rankyard/rankyard/internal/spans"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -59,20 +60,11 @@ func (m motion) slice(from, to int64) motion {
 }
 
 func (m motion) segments() iter.Seq2[int64, int64] {
-	return spans(m.count, rowsIn(segmentBytes, m.Unit))
+	return spans.Of(m.count, rowsIn(segmentBytes, m.Unit))
 }
 
 // rowsIn is at least one, since a row is never divided.
 func rowsIn(bytes, rowBytes int64) int64 { return max(bytes/max(rowBytes, 1), 1) }
-
-// spans yields the half-open ranges of a size that make up a total.
-func spans(total, size int64) iter.Seq2[int64, int64] {
-	return func(yield func(int64, int64) bool) {
-		for from := int64(0); from < total && yield(from, min(from+size, total)); {
-			from += size
-		}
-	}
-}
 
 // inLanes does work for all the spans, also after a failure, on up to so many goroutines.
 func inLanes(lanes int, total, size int64, work func(lane int, from, to int64) error) error {

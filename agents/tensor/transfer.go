@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/rankyard/rankyard/internal/memory"
+	"github.com/rankyard/rankyard/internal/spans"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -72,7 +73,7 @@ func (s *Service) transfer(x transfer) error {
 
 // eachList reads and checks the ids, some at a time.
 func (x transfer) eachList(use func(m motion, done int64) error) error {
-	for from, to := range spans(x.count, pieceIDs) {
+	for from, to := range spans.Of(x.count, pieceIDs) {
 		raw, err := x.window.Load(x.idsAt+8*from, 8*(to-from))
 		if err != nil {
 			return err
@@ -89,7 +90,7 @@ func (x transfer) eachList(use func(m motion, done int64) error) error {
 }
 
 func (s *Service) transferPieces(x transfer, m motion, done int64) (err error) {
-	for from, to := range spans(m.count, rowsIn(pieceBytes, m.Unit)) {
+	for from, to := range spans.Of(m.count, rowsIn(pieceBytes, m.Unit)) {
 		piece, offset := m.slice(from, to), x.valuesAt+(done+from)*m.Unit
 		switch {
 		case piece.bytes() == 0:

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/spans"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
@@ -115,7 +116,7 @@ func (s *Service) Query(ctx context.Context, query job.RowQuery) (job.TensorRows
 		return job.TensorRows{}, s.office.Explain(err)
 	}
 	rows := job.TensorRows{Type: t.Type, Shape: append([]int64{m.count}, t.Shape[1:]...), Data: make([]byte, m.bytes())}
-	for from, to := range spans(m.count, pieceIDs) {
+	for from, to := range spans.Of(m.count, pieceIDs) {
 		if err := s.move(t, m.slice(from, to), rows.Data[from*m.Unit:to*m.Unit]); err != nil || ctx.Err() != nil {
 			return job.TensorRows{}, s.office.Explain(cmp.Or(err, ctx.Err()))
 		}

@@ -13,26 +13,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rankyard/rankyard/internal/arrayfile"
+	"github.com/rankyard/rankyard/internal/testkit"
 )
 
 var numpyTypes = strings.Fields("bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128")
 
-func findPython(t *testing.T) string {
-	const probe = "import importlib.util as u; assert u.find_spec('numpy') and u.find_spec('safetensors')"
-	for _, python := range []string{"../../.tools/env/bin/python", "python3"} {
-		if exec.Command(python, "-c", probe).Run() == nil {
-			return python
-		}
-	}
-	const reason = "there is no Python with numpy and safetensors; run tools/install test"
-	fmt.Fprintf(os.Stderr, "SKIPPED %s: %s\n", t.Name(), reason)
-	t.Skip(reason)
-	return ""
-}
-
 func TestNumPyAndSafetensorsAgreeBothWays(t *testing.T) {
 	folder := t.TempDir()
-	peer := exec.CommandContext(t.Context(), findPython(t), "testdata/peer.py", folder)
+	peer := exec.CommandContext(t.Context(), testkit.Python(t, "numpy", "safetensors"), "testdata/peer.py", folder)
 	peer.Stderr = t.Output()
 	toPeer, err := peer.StdinPipe()
 	require.NoError(t, err)

@@ -3,7 +3,6 @@ package filetool_test
 import (
 	"bufio"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -13,24 +12,12 @@ import (
 
 	"github.com/rankyard/rankyard/internal/stored/filetool"
 	"github.com/rankyard/rankyard/internal/stored/storedtest"
+	"github.com/rankyard/rankyard/internal/testkit"
 )
-
-func findPython(t *testing.T) string {
-	const probe = "import importlib.util as u; assert u.find_spec('torch') and u.find_spec('safetensors')"
-	for _, python := range []string{"../../../.tools/env/bin/python", "python3"} {
-		if exec.Command(python, "-c", probe).Run() == nil {
-			return python
-		}
-	}
-	const reason = "there is no Python with torch and safetensors; run tools/install test"
-	fmt.Fprintf(os.Stderr, "SKIPPED %s: %s\n", t.Name(), reason)
-	t.Skip(reason)
-	return ""
-}
 
 func TestTheSafetensorsPackageAgreesBothWays(t *testing.T) {
 	folder := t.TempDir()
-	peer := exec.CommandContext(t.Context(), findPython(t), "testdata/peer.py", folder, "../testdata/version-1/7")
+	peer := exec.CommandContext(t.Context(), testkit.Python(t, "torch", "safetensors"), "testdata/peer.py", folder, "../testdata/version-1/7")
 	peer.Stderr = t.Output()
 	toPeer, err := peer.StdinPipe()
 	require.NoError(t, err)
