@@ -52,14 +52,18 @@ func (s State) Ended() bool { return s != Queued && s != Running }
 
 // Attempt is one run of all of a job's ranks.
 type Attempt struct {
-	Number      int
-	Phase       Phase
-	Worlds      map[string]World // by role
-	Placements  []Placement
-	Failure     *Failure
-	StopOrdered bool // the job was asked to stop before this attempt had failed
-	StartedAt   time.Time
-	EndedAt     *time.Time
+	Number     int
+	Phase      Phase
+	Worlds     map[string]World // by role
+	Placements []Placement
+	Failure    *Failure
+	// Interruption is why the scheduler has asked it to save and make way. It becomes the Failure.
+	Interruption *Failure
+	History      History
+	Alerts       Alerts
+	StopOrdered  bool // the job was asked to stop before this attempt had failed
+	StartedAt    time.Time
+	EndedAt      *time.Time
 }
 
 // SavingRoles returns the roles that have opened Checkpoints that can save.

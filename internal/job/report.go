@@ -18,6 +18,16 @@ type Report struct {
 	VaultAddress string   `json:"vault_address,omitempty"` // where the job's other runners reach this one's checkpoints
 	SavingRoles  []string `json:"saving_roles,omitempty"`  // those whose ranks here have opened Checkpoints that can save
 	Halted       bool     `json:"halted,omitempty"`        // its ranks have saved in order to stop, and were told to exit
+	Yielded      bool     `json:"yielded,omitempty"`       // the same, in order to make way and go on later
+
+	PulseAddress string        `json:"pulse_address,omitempty"` // where the job's other runners ask whether this one lives
+	Unheard      []string      `json:"unheard,omitempty"`       // of the nodes that it watches, those that have fallen silent
+	Heard        []string      `json:"heard,omitempty"`         // and the others
+	ClockAhead   time.Duration `json:"clock_ahead,omitempty"`   // of that of the attempt's first node
+
+	Progress *Progress `json:"progress,omitempty"`  // once its ranks have started
+	Stacks   []Stack   `json:"stacks,omitempty"`    // during a stall, or after a hang
+	StacksOf int       `json:"stacks_of,omitempty"` // the number of that stall
 }
 
 // Stage is how far a node has got with its part of an attempt.
@@ -52,6 +62,11 @@ type Exit struct {
 	Exception string    `json:"exception,omitempty"` // such as "ValueError: …"
 	RaisedAt  time.Time `json:"raised_at,omitzero"`
 	Traceback string    `json:"traceback,omitempty"` // or else the end of standard error
+	Output    string    `json:"output,omitempty"`    // the end of standard output
+	// OutOfMemory says that the kernel killed it, or a worker of its, for lack of memory.
+	OutOfMemory bool `json:"out_of_memory,omitempty"`
+	// Bookmark is the same for two runs whose output had got equally far. It is empty if there was none.
+	Bookmark string `json:"bookmark,omitempty"`
 }
 
 // Succeeded reports whether the rank finished its work of its own accord.
@@ -68,6 +83,7 @@ type Failure struct {
 	Node      string      `json:"node"`
 	Message   string      `json:"message"`
 	Traceback string      `json:"traceback,omitempty"`
+	Output    string      `json:"output,omitempty"` // the rank's last lines
 	At        time.Time   `json:"at"`
 }
 
@@ -76,14 +92,27 @@ type FailureKind string
 
 // The kinds of failure.
 const (
-	FailureExit       FailureKind = "exit"
-	FailureSignal     FailureKind = "signal"
-	FailureNodeLost   FailureKind = "node_lost"
-	FailureRunnerLost FailureKind = "runner_lost"
-	FailureStart      FailureKind = "start"
-	FailureStore      FailureKind = "store"
-	FailureCheckpoint FailureKind = "checkpoint" // a save did not become durable
+	FailureExit        FailureKind = "exit"
+	FailureSignal      FailureKind = "signal"
+	FailureOOM         FailureKind = "oom"
+	FailureHang        FailureKind = "hang"
+	FailureUnreachable FailureKind = "unreachable" // its nodes could not all reach each other
+	FailureNodeLost    FailureKind = "node_lost"
+	FailureRunnerLost  FailureKind = "runner_lost"
+	FailureStart       FailureKind = "start"
+	FailureStore       FailureKind = "store"
+	FailureCheckpoint  FailureKind = "checkpoint" // a save did not become durable
+
+	// Nobody is at fault for these, and they have no node.
+	FailurePreempted FailureKind = "preempted"
+	FailureResized   FailureKind = "resized"
+	FailureDrained   FailureKind = "drained"
 )
+
+// Interrupts reports whether it is the scheduler that ends an attempt in this way.
+func (k FailureKind) Interrupts() bool {
+	return k == FailurePreempted || k == FailureResized || k == FailureDrained
+}
 
 // NewFailure returns a failure that is no one rank's. The server fills in the node.
 func NewFailure(kind FailureKind, message string) *Failure {
@@ -94,6 +123,9 @@ func NewFailure(kind FailureKind, message string) *Failure {
 func (f *Failure) String() string {
 	if f.Rank != nil {
 		return fmt.Sprintf("rank %s/%d on %s: %s", f.Role, *f.Rank, f.Node, f.Message)
+	}
+	if f.Node == "" {
+		return f.Message
 	}
 	return fmt.Sprintf("node %s: %s", f.Node, f.Message)
 }

@@ -20,6 +20,9 @@ type Spec struct {
 	Priority         int               `json:"priority"`
 	MaxRestarts      int               `json:"max_restarts"`
 	Grace            Duration          `json:"grace"`
+	Restartable      bool              `json:"restartable,omitempty"`
+	HangTimeout      Duration          `json:"hang_timeout,omitempty"`
+	Cold             bool              `json:"cold,omitempty"`
 	Env              map[string]string `json:"env,omitempty"`
 	Python           string            `json:"python,omitempty"`
 	Store            StoreHost         `json:"store"`

@@ -13,6 +13,8 @@ type Node struct {
 	State State
 	Facts
 	Holds       []Hold
+	Restriction *Restriction
+	Strikes     []Strike // since a job last succeeded on it, oldest first
 	ConnectedAt time.Time
 	LastSeenAt  time.Time
 }

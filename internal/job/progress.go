@@ -1,0 +1,84 @@
+package job
+
+import "time"
+
+// Progress is how one node's ranks are getting on. It has durations by the node's
+// own clock and no times, so it can be compared with any other node's.
+type Progress struct {
+	Elapsed time.Duration `json:"elapsed"` // from the ranks' start until now, or until they were stopped
+	Quiet   time.Duration `json:"quiet"`   // since the last beat: a step, or until the first step any output
+	Rhythm  Rhythm        `json:"rhythm,omitzero"`
+	Steps   *Steps        `json:"steps,omitempty"`
+
+	Saving  time.Duration `json:"saving,omitempty"`  // the longest that saves have blocked any one rank
+	Stalled time.Duration `json:"stalled,omitempty"` // in the stalls that have ended
+	// Waiting is the share of recent time that each rank, in the order of the report's, has waited for others.
+	Waiting []float64 `json:"waiting,omitempty"`
+}
+
+// Steps is what ranks have reported through the SDK.
+type Steps struct {
+	From  int64         `json:"from"` // where they began or resumed
+	To    int64         `json:"to"`
+	Began time.Duration `json:"began"` // how long after the ranks' start
+}
+
+// Rhythm describes the gaps between beats.
+type Rhythm struct {
+	Beats   int           `json:"beats"`
+	Usual   time.Duration `json:"usual"`
+	Longest time.Duration `json:"longest"`
+}
+
+// StallsAfter returns how long a gap must be to count as a stall.
+func (r Rhythm) StallsAfter() time.Duration {
+	const enoughBeats, shortest, withoutRhythm = 5, 10 * time.Second, 5 * time.Minute
+	limit := max(10*r.Usual, 2*r.Longest, shortest)
+	if r.Beats < enoughBeats {
+		return max(limit, withoutRhythm)
+	}
+	return limit
+}
+
+// Alerts are what is wrong with an attempt that runs on.
+type Alerts struct {
+	Stalls  int  `json:"stalls,omitempty"` // so far
+	Stalled bool `json:"stalled,omitempty"`
+	// Stall describes the present one, once the nodes have sent their stacks.
+	Stall     string     `json:"stall,omitempty"`
+	Straggler *Straggler `json:"straggler,omitempty"`
+}
+
+// Straggler is a rank that the others keep waiting for.
+type Straggler struct {
+	RankID
+	Node    string `json:"node"`
+	Message string `json:"message"`
+}
+
+// Pace returns the progress of the node that speaks for the attempt: of those that
+// report steps, or else of all, the one with the latest beat. It is nil until all have started.
+func (a Attempt) Pace() *Progress {
+	var pace *Progress
+	for _, placement := range a.Placements {
+		switch p := placement.Report.Progress; {
+		case p == nil:
+			return nil
+		case pace == nil, p.Steps != nil && pace.Steps == nil:
+			pace = p
+		case (p.Steps == nil) == (pace.Steps == nil) && p.Quiet < pace.Quiet:
+			pace = p
+		}
+	}
+	return pace
+}
+
+// Step returns the furthest step that any rank has reported.
+func (a Attempt) Step() (step int64, reported bool) {
+	for _, placement := range a.Placements {
+		if p := placement.Report.Progress; p != nil && p.Steps != nil && (!reported || p.Steps.To > step) {
+			step, reported = p.Steps.To, true
+		}
+	}
+	return step, reported
+}
