@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -46,7 +47,7 @@ func TestNothingIsGivenTwiceAndNoJobStartsInPart(t *testing.T) {
 		for _, n := range nodes {
 			free[n.Name], taken[n.Name] = n.FreeSlots(), slices.Clone(n.Holds[0].GPUs)
 		}
-		for _, d := range Plan(rapid.SliceOfN(anyJob, 1, 5).Draw(t, "jobs"), nodes) {
+		for _, d := range Plan(rapid.SliceOfN(anyJob, 1, 5).Draw(t, "jobs"), nil, nodes, time.Time{}) {
 			require.NotEqual(t, d.Attempt == nil, d.Reason == "")
 			if d.Attempt == nil {
 				continue
@@ -98,6 +99,6 @@ func TestAJobStartsExactlyIfItCanBePacked(t *testing.T) {
 		for _, n := range nodes {
 			free = append(free, n.FreeSlots())
 		}
-		require.Equal(t, packable(j.Spec.Roles, free), Plan([]job.Job{j}, nodes)[0].Attempt != nil)
+		require.Equal(t, packable(j.Spec.Roles, free), Plan([]job.Job{j}, nil, nodes, time.Time{})[0].Attempt != nil)
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/node"
@@ -19,10 +20,12 @@ type Decision struct {
 	Job     job.Job
 	Attempt *job.Attempt
 	Reason  string
+	// Interruption asks a placed job to save and make way.
+	Interruption *job.Failure
 }
 
 // Plan decides about every waiting job, in the order in which they were considered.
-func Plan(waiting []job.Job, nodes []node.Node) []Decision {
+func Plan(waiting, _ []job.Job, nodes []node.Node, _ time.Time) []Decision {
 	all := usableHosts(nodes)
 	decisions := make([]Decision, 0, len(waiting))
 	for _, j := range slices.SortedStableFunc(slices.Values(waiting), queueOrder) {

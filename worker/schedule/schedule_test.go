@@ -143,7 +143,7 @@ func TestPlan(t *testing.T) {
 			[]string{"j0: r/0-3@g[[0] [1] [0] [1]]"},
 		},
 	} {
-		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want, transcript(Plan(queue(t, c.jobs...), c.nodes))) })
+		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want, transcript(Plan(queue(t, c.jobs...), nil, c.nodes, time.Time{}))) })
 	}
 }
 
@@ -153,7 +153,7 @@ func TestRestartKeepsItsNodesAndItsTurn(t *testing.T) {
 	jobs[1].State, jobs[1].Attempts = job.Running, []job.Attempt{{Number: 4, Placements: []job.Placement{
 		{Node: "b", Shares: []job.Share{{Role: "r", NodeRank: 1}}}, {Node: "c", Shares: []job.Share{{Role: "r", NodeRank: 0}}},
 	}}}
-	plan := Plan(jobs, nodes)
+	plan := Plan(jobs, nil, nodes, time.Time{})
 	assert.Equal(t, []string{"j1: r/0-0@c r/1-1@b", "j0: needs 2 nodes with 1 free slot; 1 has them"}, transcript(plan))
 	assert.Equal(t, 5, plan[0].Attempt.Number)
 	assert.Equal(t, job.World{Size: 2, Nodes: 2, MasterAddr: "at-c"}, plan[0].Attempt.Worlds["r"])
