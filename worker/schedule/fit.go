@@ -2,13 +2,101 @@ package schedule
 
 import (
 	"cmp"
+	"math"
 	"slices"
-
-	"github.com/rankyard/rankyard/internal/job"
 )
 
-// layout holds each role's hosts, in the spec's order of roles and by node rank.
-type layout [][]*host
+// layout holds each role's parts, in the spec's order of roles.
+type layout [][]part
+
+func (l layout) parts() []part { return slices.Concat(l...) }
+
+// cost says how much worse one option is than another. A nil one finds them all alike.
+type cost func(part) int64
+
+// fits reports whether every role's minimum has room.
+func (q *request) fits(r room) bool {
+	return q.eachRoleFits(r) && (len(q.roles) == 1 || q.fit(r, nil) != nil)
+}
+
+func (q *request) eachRoleFits(r room) bool {
+	return !slices.ContainsFunc(q.roles, func(w want) bool { return w.within(r) < w.Min })
+}
+
+// fit returns a layout of every role's minimum, or nil.
+func (q *request) fit(r room, c cost) layout {
+	if !q.eachRoleFits(r) {
+		return nil
+	}
+	s := search{roles: q.roles, room: slices.Clone(r), chosen: make(layout, len(q.roles))}
+	for i := range q.roles {
+		s.choices = append(s.choices, q.choices(&q.roles[i], r, c))
+	}
+	if !s.place(0, 0) {
+		return nil
+	}
+	return s.chosen
+}
+
+// widen takes the roles from their minimum towards their maximum, and returns what it has added.
+func (q *request) widen(chosen layout, r room) (added []part) {
+	for i, w := range q.roles {
+		if w.Min == w.Max {
+			continue
+		}
+		has := hostsOf(chosen[i])
+		for _, option := range q.choices(&w, r, nil) {
+			if len(chosen[i]) < w.Max && r.has(option) && !has[option.host] && !q.shunned[option.host] {
+				r.remove(option)
+				chosen[i], added = append(chosen[i], option), append(added, option)
+			}
+		}
+	}
+	return added
+}
+
+func hostsOf(parts []part) map[*host]bool {
+	hosts := make(map[*host]bool, len(parts))
+	for _, p := range parts {
+		hosts[p.host] = true
+	}
+	return hosts
+}
+
+// choices returns the options that have room, the best first. At equal cost, a restart stays
+// on its nodes, where its folder and its saves are. Next come the kind of node that the role
+// is meant for, and the fullest, which leaves whole ones free.
+func (q *request) choices(w *want, r room, c cost) []part {
+	type choice struct {
+		cost                   int64
+		option, nodeRank, room int
+		shunned, apt           bool
+	}
+	all := make([]choice, 0, w.within(r))
+	for i, option := range w.options {
+		if !r.has(option) {
+			continue
+		}
+		h := option.host
+		next := choice{option: i, nodeRank: math.MaxInt, room: r[h.index], shunned: q.shunned[h], apt: w.meantFor(h.Node)}
+		if nodeRank, had := w.nodeRanks[h.Name]; had {
+			next.nodeRank = nodeRank
+		}
+		if c != nil {
+			next.cost = c(option)
+		}
+		all = append(all, next)
+	}
+	slices.SortFunc(all, func(a, b choice) int {
+		return cmp.Or(trueFirst(b.shunned, a.shunned), cmp.Compare(a.cost, b.cost),
+			a.nodeRank-b.nodeRank, trueFirst(a.apt, b.apt), a.room-b.room, a.option-b.option)
+	})
+	best := make([]part, len(all))
+	for i, each := range all {
+		best[i] = w.options[each.option]
+	}
+	return best
+}
 
 // Packing several roles is NP-hard, so the search gives up after this many dead ends.
 // A job of one role meets none.
@@ -16,123 +104,40 @@ const deadEndBudget = 2000
 
 // search looks for a layout depth first, one role after another.
 type search struct {
-	spec     job.Spec
-	room     map[*host]int
-	choices  layout // each role's candidates, the best first
-	chosen   layout
-	deadEnds int
+	roles           []want
+	room            room
+	choices, chosen layout
+	deadEnds        int
 }
 
-// fit returns a layout within the given measure of room, or nil.
-func fit(j job.Job, hosts []*host, room func(*host) int) layout {
-	roles := j.Spec.Roles
-	s := search{spec: j.Spec, room: make(map[*host]int, len(hosts)), chosen: make(layout, len(roles))}
-	for _, h := range hosts {
-		s.room[h] = room(h)
-	}
-	for _, role := range roles {
-		candidates := slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return !h.fits(j.Spec, role, s.room[h]) })
-		if len(candidates) < role.Nodes.Min {
-			return nil
-		}
-		slices.SortFunc(candidates, s.preference(role, nodeRanks(j.Latest(), role)))
-		s.choices = append(s.choices, candidates)
-	}
-	if !s.place(0, 0) {
-		return nil
-	}
-	for r, role := range roles {
-		s.widen(r)
-		before := nodeRanks(j.Latest(), role)
-		slices.SortFunc(s.chosen[r], func(a, b *host) int {
-			return cmp.Or(byNodeRank(before, a, b), cmp.Compare(a.Name, b.Name))
-		})
-	}
-	return s.chosen
-}
-
-// preference keeps a restart on its nodes, where its folder is. Then it takes the
-// kind of node that the role is meant for, and the fullest, which leaves whole ones free.
-func (s *search) preference(role job.Role, before map[string]int) func(a, b *host) int {
-	apt := func(h *host) bool {
-		d, _ := h.demand(s.spec, role)
-		return d.gpusPerRank > 0 || len(h.GPUs) == 0 && shunsGPUs(s.spec, role)
-	}
-	return func(a, b *host) int {
-		return cmp.Or(
-			byNodeRank(before, a, b),
-			trueFirst(apt(a), apt(b)),
-			cmp.Compare(s.room[a], s.room[b]),
-			cmp.Compare(a.Name, b.Name),
-		)
-	}
-}
-
-func nodeRanks(attempt *job.Attempt, role job.Role) map[string]int {
-	ranks := map[string]int{}
-	if attempt == nil {
-		return ranks
-	}
-	for _, placement := range attempt.Placements {
-		for _, share := range placement.Shares {
-			if share.Role == role.Name {
-				ranks[placement.Node] = share.NodeRank
-			}
-		}
-	}
-	return ranks
-}
-
-func byNodeRank(before map[string]int, a, b *host) int {
-	rankA, hadA := before[a.Name]
-	rankB, hadB := before[b.Name]
-	return cmp.Or(trueFirst(hadA, hadB), cmp.Compare(rankA, rankB))
-}
-
-// place gives role r the rest of its minimum from its candidates after the first
+// place gives role r the rest of its minimum from its choices after the first
 // skip, and then does the same for the later roles.
 func (s *search) place(r, skip int) bool {
-	if r == len(s.spec.Roles) {
+	if r == len(s.roles) {
 		return true
 	}
-	role := s.spec.Roles[r]
-	missing := role.Nodes.Min - len(s.chosen[r])
+	missing := s.roles[r].Min - len(s.chosen[r])
 	if missing == 0 {
 		return s.place(r+1, 0)
 	}
 	type shape struct{ room, slots, cpus, gpus int }
 	failed := map[shape]bool{} // a host just like one that led nowhere will too
 	for i := skip; i+missing <= len(s.choices[r]) && s.deadEnds < deadEndBudget; i++ {
-		h := s.choices[r][i]
-		like := shape{s.room[h], h.Slots, h.CPUs, len(h.GPUs)}
-		if failed[like] || !s.add(r, h) {
+		option := s.choices[r][i]
+		h := option.host
+		like := shape{s.room[h.index], h.Slots, h.CPUs, len(h.GPUs)}
+		if failed[like] || !s.room.has(option) {
 			continue
 		}
+		s.room.remove(option)
+		s.chosen[r] = append(s.chosen[r], option)
 		if s.place(r, i+1) {
 			return true
 		}
-		s.room[h], s.chosen[r] = like.room, s.chosen[r][:len(s.chosen[r])-1]
+		s.room.add(option)
+		s.chosen[r] = s.chosen[r][:len(s.chosen[r])-1]
 		failed[like] = true
 		s.deadEnds++
 	}
 	return false
-}
-
-// widen takes a role from its minimum towards its maximum, with the room that is left.
-func (s *search) widen(r int) {
-	for _, h := range s.choices[r] {
-		if len(s.chosen[r]) < s.spec.Roles[r].Nodes.Max && !slices.Contains(s.chosen[r], h) {
-			s.add(r, h)
-		}
-	}
-}
-
-func (s *search) add(r int, h *host) bool {
-	d, _ := h.demand(s.spec, s.spec.Roles[r])
-	if d.slots > s.room[h] {
-		return false
-	}
-	s.room[h] -= d.slots
-	s.chosen[r] = append(s.chosen[r], h)
-	return true
 }

@@ -4,27 +4,30 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/node"
 )
 
 // host is a node's ledger while a plan is made.
 type host struct {
-	node.Node
-	free     int
+	*node.Node
+	index    int            // among the hosts, which are in order of name
+	free     int            // below 0 if the agent came back with fewer slots than are held
+	leaving  int            // held by attempts that are about to end
+	yielding bool           // some of those were preempted
 	gpuUsers map[string]int // ranks on each GPU
-	keptFor  string         // the waiting job that later ones must leave this node to
+	claims
 }
 
 // usableHosts leaves out a node that has come back until it has killed its stale ranks.
 func usableHosts(nodes []node.Node) []*host {
 	var hosts []*host
-	for _, n := range nodes {
+	for _, n := range slices.SortedFunc(slices.Values(nodes), func(a, b node.Node) int { return cmp.Compare(a.Name, b.Name) }) {
 		if n.State != node.Ready || slices.ContainsFunc(n.Holds, func(h node.Hold) bool { return h.Stale }) {
 			continue
 		}
-		h := &host{Node: n, free: n.FreeSlots(), gpuUsers: map[string]int{}}
+		h := &host{Node: &n, index: len(hosts), free: n.Slots, gpuUsers: map[string]int{}, claims: claims{open: map[int]int{}}}
 		for _, hold := range n.Holds {
+			h.free -= hold.Slots
 			for _, gpu := range hold.GPUs {
 				h.gpuUsers[gpu]++
 			}
@@ -34,75 +37,12 @@ func usableHosts(nodes []node.Node) []*host {
 	return hosts
 }
 
-func allowed(hosts []*host, names []string) []*host {
-	if len(names) == 0 {
-		return hosts
-	}
-	return slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return !slices.Contains(names, h.Name) })
-}
+// unwanted returns the free slots that no waiting job keeps.
+func (h *host) unwanted() int { return h.free - h.kept }
 
-// The three measures of a host's room, from the most generous to the least.
-func (h *host) capacity() int { return h.Slots }
-func (h *host) unused() int   { return h.free }
-func (h *host) available() int {
-	if h.keptFor != "" {
-		return 0
-	}
-	return h.free
-}
-
-// demand is what a role's ranks would take of one host.
-type demand struct{ ranks, gpusPerRank, slots int }
-
-// demand reports false if the role cannot run on this kind of host.
-func (h *host) demand(spec job.Spec, role job.Role) (demand, bool) {
-	count, asked := role.RanksPerNode, spec.GPUsFor(role)
-	if spec.Builtin {
-		return demand{ranks: count.Exactly}, true
-	}
-	if len(h.GPUs) == 0 {
-		ranks := cmp.Or(count.Exactly, min(h.CPUs, h.Slots))
-		return demand{ranks: ranks, slots: ranks}, ranks > 0 && !needsGPUs(spec, role)
-	}
-	d := demand{ranks: count.Exactly, gpusPerRank: 1}
-	if shunsGPUs(spec, role) {
-		d.gpusPerRank = 0
-	} else if asked != nil {
-		d.gpusPerRank = *asked
-	}
-	switch {
-	case count.Per == "":
-	case count.Per == job.PerCPU || d.gpusPerRank == 0:
-		d.ranks = h.CPUs
-	default:
-		d.ranks = min(len(h.GPUs), h.Slots) / d.gpusPerRank
-	}
-	d.slots = d.ranks * d.gpusPerRank
-	return d, d.ranks > 0 && d.gpusPerRank <= len(h.GPUs)
-}
-
-func needsGPUs(spec job.Spec, role job.Role) bool {
-	asked := spec.GPUsFor(role)
-	return role.RanksPerNode.Per == job.PerGPU || asked != nil && *asked > 0
-}
-
-func shunsGPUs(spec job.Spec, role job.Role) bool {
-	return !needsGPUs(spec, role) && (role.RanksPerNode.Per == job.PerCPU || spec.GPUsFor(role) != nil)
-}
-
-func (h *host) fits(spec job.Spec, role job.Role, room int) bool {
-	d, possible := h.demand(spec, role)
-	return possible && d.slots <= room
-}
-
-func (h *host) suitsAnyRole(spec job.Spec) bool {
-	return slices.ContainsFunc(spec.Roles, func(role job.Role) bool { return h.fits(spec, role, h.Slots) })
-}
-
-// take hands each rank the least used GPUs. Those are unused ones, unless the
+// takeGPUs hands each rank the least used GPUs. Those are unused ones, unless the
 // node was given more slots than it has GPUs.
-func (h *host) take(d demand) [][]string {
-	h.free -= d.slots
+func (h *host) takeGPUs(d demand) [][]string {
 	if d.gpusPerRank == 0 {
 		return nil
 	}
@@ -119,16 +59,33 @@ func (h *host) take(d demand) [][]string {
 	return byRank
 }
 
-// Slots returns the most slots that the job could take of a node like n, or false
-// if some role needs more GPUs than it has.
-func Slots(spec job.Spec, n node.Node) (slots int, possible bool) {
-	h := host{Node: n}
-	for _, role := range spec.Roles {
-		d, possible := h.demand(spec, role)
-		if !possible {
-			return 0, false
-		}
-		slots += d.slots
+// part is some of a host's slots.
+type part struct {
+	host  *host
+	slots int
+}
+
+// room is a number of slots for each host, by its index. It may be below 0.
+type room []int
+
+func (p *planner) measure(slots func(*host) int) room {
+	r := make(room, len(p.hosts))
+	for i, h := range p.hosts {
+		r[i] = slots(h)
 	}
-	return slots, true
+	return r
+}
+
+func (r room) has(p part) bool { return p.slots <= max(r[p.host.index], 0) }
+
+func (r room) add(parts ...part) {
+	for _, p := range parts {
+		r[p.host.index] += p.slots
+	}
+}
+
+func (r room) remove(parts ...part) {
+	for _, p := range parts {
+		r[p.host.index] -= p.slots
+	}
 }

@@ -5,30 +5,83 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/node"
 	"github.com/rankyard/rankyard/internal/words"
 )
 
-// shortage says what a job lacks: "needs 4 nodes with 8 free slots; 3 have them".
-func shortage(spec job.Spec, hosts []*host) string {
-	if spec.Builtin {
-		return "needs " + words.Count(spec.Roles[0].Nodes.Min, "node")
-	}
-	var needs []string
-	for _, role := range spec.Roles {
-		need := fmt.Sprintf("needs %s with %s", words.Count(role.Nodes.Min, "node"), slotsWanted(spec, role))
-		if len(spec.Roles) > 1 {
-			need = "role " + role.Name + " " + need
+// obstacle says why a job waits that the cluster is large enough for.
+func (p *planner) obstacle(q *request) string {
+	free := p.measure(func(h *host) int { return h.free })
+	for _, need := range q.fit(free, nil).parts() {
+		if h := need.host; q.available(h) < h.free {
+			return fmt.Sprintf("waits behind job %s, which is ahead of it in the queue", h.keptFor)
 		}
-		have := 0
-		for _, h := range hosts {
-			if h.fits(spec, role, h.free) {
-				have++
+	}
+	return annotate(q.shortage(free), q.restrictions())
+}
+
+// tooLarge explains that waiting for other jobs to end will not help.
+func (p *planner) tooLarge(q *request) string {
+	notes, on := q.restrictions(), q.Spec.On
+	for _, name := range on {
+		if !slices.ContainsFunc(p.nodes, func(n node.Node) bool { return n.Name == name }) {
+			notes = append(notes, "no node is named "+name)
+		}
+	}
+	ready, largest := 0, 0
+	for _, h := range p.hosts {
+		if (len(on) == 0 || slices.Contains(on, h.Name)) && (h.Restriction == nil || q.Spec.Builtin) {
+			ready, largest = ready+1, max(largest, h.Slots)
+		}
+	}
+	size := "the cluster has " + words.Count(ready, "node") + " ready"
+	if len(on) > 0 {
+		size += " among " + words.List(on)
+	}
+	if ready > 0 {
+		size += ", the largest with " + words.Count(largest, "slot")
+	}
+	return annotate(q.shortage(p.measure(func(h *host) int { return h.free })), append(notes, size))
+}
+
+func annotate(reason string, notes []string) string {
+	if len(notes) == 0 {
+		return reason
+	}
+	return reason + " (" + strings.Join(notes, "; ") + ")"
+}
+
+// restrictions names the nodes that the job is kept off: "box2 is cordoned".
+func (q *request) restrictions() (notes []string) {
+	for _, kind := range []node.RestrictionKind{node.Cordoned, node.Draining, node.Quarantined} {
+		var names []string
+		for _, h := range q.restricted {
+			if h.Restriction.Kind == kind {
+				names = append(names, h.Name)
 			}
 		}
-		switch {
-		case have >= role.Nodes.Min:
+		if len(names) == 1 {
+			notes = append(notes, names[0]+" is "+string(kind))
+		} else if len(names) > 1 {
+			notes = append(notes, words.List(names)+" are "+string(kind))
+		}
+	}
+	return notes
+}
+
+// shortage says what a job lacks: "needs 4 nodes with 8 free slots; 3 have them".
+func (q *request) shortage(free room) string {
+	if q.Spec.Builtin {
+		return "needs " + words.Count(q.roles[0].Min, "node")
+	}
+	var needs []string
+	for r, w := range q.roles {
+		need := fmt.Sprintf("needs %s with %s", words.Count(w.Min, "node"), w.slotsWanted())
+		if len(q.roles) > 1 {
+			need = "role " + q.Spec.Roles[r].Name + " " + need
+		}
+		switch have := w.within(free); {
+		case have >= w.Min:
 			needs = append(needs, need)
 		case have == 1:
 			return need + "; 1 has them"
@@ -39,35 +92,15 @@ func shortage(spec job.Spec, hosts []*host) string {
 	return strings.Join(needs, " and ") + "; there is room for each, but not for all at once"
 }
 
-func slotsWanted(spec job.Spec, role job.Role) string {
-	count, gpusPerRank := role.RanksPerNode, spec.GPUsFor(role)
+func (a appetite) slotsWanted() string {
 	switch {
-	case count.Per != "" && needsGPUs(spec, role):
+	case a.count.Per != "" && a.needsGPUs():
 		return "GPUs, all of them free"
-	case count.Per != "":
+	case a.count.Per != "":
 		return "all slots free"
-	case needsGPUs(spec, role):
-		return words.Count(count.Exactly**gpusPerRank, "free GPU")
+	case a.needsGPUs():
+		return words.Count(a.count.Exactly**a.gpus, "free GPU")
 	default:
-		return words.Count(count.Exactly, "free slot")
+		return words.Count(a.count.Exactly, "free slot")
 	}
-}
-
-// tooLarge explains that waiting for other jobs to end will not help.
-func tooLarge(spec job.Spec, hosts []*host, nodes []node.Node) string {
-	var notes []string
-	for _, name := range spec.On {
-		if !slices.ContainsFunc(nodes, func(n node.Node) bool { return n.Name == name }) {
-			notes = append(notes, "no node is named "+name)
-		}
-	}
-	size := words.Count(len(hosts), "node") + " ready"
-	if len(spec.On) > 0 {
-		size += " among " + words.List(spec.On)
-	}
-	if len(hosts) > 0 {
-		largest := slices.MaxFunc(hosts, func(a, b *host) int { return a.Slots - b.Slots })
-		size += ", the largest with " + words.Count(largest.Slots, "slot")
-	}
-	return " (" + strings.Join(append(notes, "the cluster has "+size), "; ") + ")"
 }

@@ -1,13 +1,12 @@
-// Package schedule decides which waiting jobs start, and where. It does no I/O.
+// Package schedule decides which waiting jobs start and where, and which placed jobs
+// make way. It does no I/O, and remembers nothing from one plan to the next.
 //
-// A job starts whole or not at all. Jobs are taken by priority, then age, and one
-// that has to wait keeps later ones off the nodes that it could use, so none starves.
-// A job too large for the cluster holds nobody up.
+// A job starts whole or not at all. Jobs are taken by priority, then age, and one that
+// has to wait keeps the slots that it needs, so none starves. docs/scheduling.md has the rules.
 package schedule
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -15,32 +14,89 @@ import (
 	"github.com/rankyard/rankyard/internal/node"
 )
 
-// Decision is the next attempt of a job, or else the reason why it waits.
+// Decision is one of three things that can become of a job.
 type Decision struct {
-	Job     job.Job
-	Attempt *job.Attempt
-	Reason  string
-	// Interruption asks a placed job to save and make way.
-	Interruption *job.Failure
+	Job          job.Job
+	Attempt      *job.Attempt // a waiting job starts
+	Reason       string       // a waiting job waits
+	Interruption *job.Failure // a placed job is to save and make way
 }
 
-// Plan decides about every waiting job, in the order in which they were considered.
-func Plan(waiting, _ []job.Job, nodes []node.Node, _ time.Time) []Decision {
-	all := usableHosts(nodes)
-	decisions := make([]Decision, 0, len(waiting))
-	for _, j := range slices.SortedStableFunc(slices.Values(waiting), queueOrder) {
-		decisions = append(decisions, decide(j, allowed(all, j.Spec.On), nodes))
+// planner is the state of one call of Plan.
+type planner struct {
+	now           time.Time
+	nodes         []node.Node
+	hosts         []*host
+	tenants       []*tenant // the first to make way comes first
+	interruptions []Decision
+}
+
+// Plan decides about every waiting job, in the order in which they were considered, and
+// then lists the interruptions. Placed jobs are those whose latest attempt has not ended.
+func Plan(waiting, placed []job.Job, nodes []node.Node, now time.Time) []Decision {
+	p := planner{now: now, nodes: nodes, hosts: usableHosts(nodes)}
+	p.lodge(placed)
+	decisions := p.serve(slices.SortedStableFunc(slices.Values(waiting), queueOrder))
+	p.grow()
+	return append(decisions, p.interruptions...)
+}
+
+// serve gives each job its minimum or a reason. Ranges widen as late as they must.
+func (p *planner) serve(queue []job.Job) []Decision {
+	decisions := make([]Decision, len(queue))
+	var starts []*start
+	for i := range queue {
+		q := p.request(&queue[i])
+		for _, s := range starts {
+			if !s.widened && s.widensBefore(q.Job) {
+				p.widen(s)
+			}
+		}
+		decisions[i].Job = queue[i]
+		if chosen := p.admit(q); chosen != nil {
+			starts = append(starts, &start{request: q, chosen: chosen, decision: &decisions[i]})
+		} else {
+			decisions[i].Reason = p.wait(q)
+		}
+	}
+	for _, s := range starts {
+		if !s.widened {
+			p.widen(s)
+		}
+		s.decision.Attempt = s.attempt()
 	}
 	return decisions
 }
 
-// queueOrder puts a restarting job first: a failure does not cost it its slots.
+func (p *planner) interrupt(t *tenant, kind job.FailureKind, message string) {
+	if !t.exempt {
+		t.exempt = true
+		p.interruptions = append(p.interruptions, Decision{Job: *t.Job, Interruption: &job.Failure{Kind: kind, Message: message, At: p.now}})
+	}
+}
+
 func queueOrder(a, b job.Job) int {
-	return cmp.Or(
-		trueFirst(a.State == job.Running, b.State == job.Running),
-		cmp.Compare(b.Spec.Priority, a.Spec.Priority),
-		a.CreatedAt.Compare(b.CreatedAt),
-	)
+	return cmp.Or(trueFirst(keepsTurn(&a), keepsTurn(&b)), precedence(&a, &b))
+}
+
+// keepsTurn reports whether the job has only just left its slots, and not to a preemptor.
+func keepsTurn(j *job.Job) bool {
+	if j.State != job.Running {
+		return false
+	}
+	why := cmp.Or(j.Latest().Interruption, j.Latest().Failure)
+	return why == nil || why.Kind != job.FailurePreempted
+}
+
+// precedence is a strict order, and no job preempts one before it, so preemptions form no cycle.
+func precedence(a, b *job.Job) int {
+	if a.Spec.Priority != b.Spec.Priority {
+		return cmp.Compare(b.Spec.Priority, a.Spec.Priority)
+	}
+	if byAge := a.CreatedAt.Compare(b.CreatedAt); byAge != 0 {
+		return byAge
+	}
+	return cmp.Compare(a.ID, b.ID)
 }
 
 func trueFirst(a, b bool) int {
@@ -52,60 +108,4 @@ func trueFirst(a, b bool) int {
 	default:
 		return 1
 	}
-}
-
-func decide(j job.Job, hosts []*host, nodes []node.Node) Decision {
-	if chosen := fit(j, hosts, (*host).available); chosen != nil {
-		return Decision{Job: j, Attempt: take(j, chosen)}
-	}
-	if fit(j, hosts, (*host).capacity) == nil {
-		return Decision{Job: j, Reason: shortage(j.Spec, hosts) + tooLarge(j.Spec, hosts, nodes)}
-	}
-	reason := shortage(j.Spec, hosts)
-	if ahead := blocker(fit(j, hosts, (*host).unused)); ahead != "" {
-		reason = fmt.Sprintf("waits behind job %s, which is ahead of it in the queue", ahead)
-	}
-	for _, h := range hosts {
-		if h.keptFor == "" && h.suitsAnyRole(j.Spec) {
-			h.keptFor = j.ID
-		}
-	}
-	return Decision{Job: j, Reason: reason}
-}
-
-// blocker names a job for which one of the chosen hosts is kept.
-func blocker(chosen layout) string {
-	for _, h := range slices.Concat(chosen...) {
-		if h.keptFor != "" {
-			return h.keptFor
-		}
-	}
-	return ""
-}
-
-// take numbers the ranks, and takes their slots and GPUs from the chosen hosts.
-func take(j job.Job, chosen layout) *job.Attempt {
-	attempt := &job.Attempt{Phase: job.PhasePreparing, Worlds: map[string]job.World{}}
-	if previous := j.Latest(); previous != nil {
-		attempt.Number = previous.Number + 1
-	}
-	index := map[*host]int{}
-	for r, role := range j.Spec.Roles {
-		world := job.World{Nodes: len(chosen[r]), MasterAddr: chosen[r][0].Address}
-		for nodeRank, h := range chosen[r] {
-			if _, seen := index[h]; !seen {
-				index[h] = len(attempt.Placements)
-				attempt.Placements = append(attempt.Placements, job.Placement{Node: h.Name})
-			}
-			d, _ := h.demand(j.Spec, role)
-			placement := &attempt.Placements[index[h]]
-			placement.Slots += d.slots
-			placement.Shares = append(placement.Shares, job.Share{
-				Role: role.Name, NodeRank: nodeRank, FirstRank: world.Size, Ranks: d.ranks, GPUs: h.take(d),
-			})
-			world.Size += d.ranks
-		}
-		attempt.Worlds[role.Name] = world
-	}
-	return attempt
 }

@@ -28,13 +28,20 @@ func gpuNode(name string, gpus int, used ...string) node.Node {
 	return n
 }
 
-// queue makes jobs j0, j1 and so on, oldest first, from job files whose roles need no command.
+// parse reads a job file whose roles need no command.
+func parse(t require.TestingT, file string) job.Spec {
+	file, resumes := strings.CutPrefix(file, restartable)
+	spec, err := jobfile.FromYAML([]byte("{" + strings.ReplaceAll(file, "nodes:", "command: x, nodes:") + "}"))
+	require.NoError(t, err)
+	spec.Restartable = resumes
+	return spec
+}
+
+// queue makes jobs j0, j1 and so on, oldest first, from job files.
 func queue(t *testing.T, files ...string) []job.Job {
 	var jobs []job.Job
 	for i, file := range files {
-		spec, err := jobfile.FromYAML([]byte("{" + strings.ReplaceAll(file, "nodes:", "command: x, nodes:") + "}"))
-		require.NoError(t, err)
-		jobs = append(jobs, job.Job{ID: fmt.Sprint("j", i), Spec: spec, State: job.Queued, CreatedAt: time.Unix(int64(i), 0)})
+		jobs = append(jobs, job.Job{ID: fmt.Sprint("j", i), Spec: parse(t, file), State: job.Queued, CreatedAt: time.Unix(int64(i), 0)})
 	}
 	return jobs
 }
@@ -47,6 +54,10 @@ func transcript(decisions []Decision) []string {
 	var lines []string
 	for _, d := range decisions {
 		line := d.Job.ID + ":"
+		if d.Interruption != nil {
+			lines = append(lines, line+" "+d.Interruption.Message)
+			continue
+		}
 		if d.Attempt == nil {
 			lines = append(lines, line+" "+d.Reason)
 			continue
@@ -87,9 +98,9 @@ func TestPlan(t *testing.T) {
 			[]string{sized(1, 1), sized(1, 1), "priority: 1, " + sized(1, 1)},
 			[]string{"j2: r/0-0@a", "j0: r/0-0@a", "j1: needs 1 node with 1 free slot; 0 have them"},
 		},
-		"a small job does not overtake a large one, except on nodes that are no use to it": {
+		"a job of lower priority does not overtake a large one, except on nodes that are no use to it": {
 			[]node.Node{cpuNode("a", 4, 1), cpuNode("small", 1, 0)},
-			[]string{sized(1, 4), sized(1, 1), sized(1, 1)},
+			[]string{"priority: 1, " + sized(1, 4), sized(1, 1), sized(1, 1)},
 			[]string{"j0: needs 1 node with 4 free slots; 0 have them", "j1: r/0-0@small", "j2: waits behind job j0, which is ahead of it in the queue"},
 		},
 		"a job that can never fit holds nobody up": {
@@ -143,18 +154,30 @@ func TestPlan(t *testing.T) {
 			[]string{"j0: r/0-3@g[[0] [1] [0] [1]]"},
 		},
 	} {
-		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want, transcript(Plan(queue(t, c.jobs...), nil, c.nodes, time.Time{}))) })
+		t.Run(name, func(t *testing.T) {
+			assert.Equal(t, c.want, transcript(Plan(queue(t, c.jobs...), nil, c.nodes, time.Time{})))
+		})
 	}
 }
 
-func TestRestartKeepsItsNodesAndItsTurn(t *testing.T) {
-	nodes := []node.Node{cpuNode("a", 1, 0), cpuNode("b", 1, 0), cpuNode("c", 1, 0)}
-	jobs := queue(t, "priority: 9, "+sized(2, 1), sized(2, 1))
-	jobs[1].State, jobs[1].Attempts = job.Running, []job.Attempt{{Number: 4, Placements: []job.Placement{
-		{Node: "b", Shares: []job.Share{{Role: "r", NodeRank: 1}}}, {Node: "c", Shares: []job.Share{{Role: "r", NodeRank: 0}}},
-	}}}
-	plan := Plan(jobs, nil, nodes, time.Time{})
-	assert.Equal(t, []string{"j1: r/0-0@c r/1-1@b", "j0: needs 2 nodes with 1 free slot; 1 has them"}, transcript(plan))
-	assert.Equal(t, 5, plan[0].Attempt.Number)
-	assert.Equal(t, job.World{Size: 2, Nodes: 2, MasterAddr: "at-c"}, plan[0].Attempt.Worlds["r"])
+// BenchmarkPlan has 1,000 jobs wait for 1,000 full nodes.
+func BenchmarkPlan(b *testing.B) {
+	for name, tenants := range map[string]string{"blocked": sized(1, 4), "preempting": restartable + sized(1, 4)} {
+		c := newCluster(b, 8)
+		for i := range 1000 {
+			c.join(cpuNode(fmt.Sprint("n", i), 8, 0))
+			c.submit(fmt.Sprint("a", i), tenants)
+			c.submit(fmt.Sprint("b", i), tenants)
+		}
+		c.plan()
+		for i := range 1000 {
+			c.submit(fmt.Sprint("w", i), urgent+sized(1+i%4, 1+i%8))
+		}
+		waiting, placed, nodes := c.snapshot()
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				Plan(waiting, placed, nodes, c.now)
+			}
+		})
+	}
 }
