@@ -90,6 +90,21 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/jobs/{id}/stacks:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: getStacks
+      tags: [jobs]
+      summary: Read where each rank's Python is
+      description: |
+        The ranks are read from outside, and do not notice. If the latest attempt has ended in a hang, these are
+        the stacks that were kept. Otherwise 409 if the job has no running attempt.
+      responses:
+        "200":
+          description: The ranks, grouped by their stacks.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Stacks"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/jobs/{id}/save:
     parameters: [{$ref: "#/components/parameters/ID"}]
     post:
@@ -424,6 +439,56 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/NodePage"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/nodes/{name}:
+    parameters: [{$ref: "#/components/parameters/NodeName"}]
+    get:
+      operationId: getNode
+      tags: [nodes]
+      summary: Get a node
+      responses:
+        "200":
+          description: The node, as it is now.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Node"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/nodes/{name}/cordon:
+    parameters: [{$ref: "#/components/parameters/NodeName"}]
+    post:
+      operationId: cordonNode
+      tags: [nodes]
+      summary: Start no more attempts on a node
+      parameters: [{$ref: "#/components/parameters/Reason"}]
+      responses:
+        "200":
+          description: The node, as it is now.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Node"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/nodes/{name}/drain:
+    parameters: [{$ref: "#/components/parameters/NodeName"}]
+    post:
+      operationId: drainNode
+      tags: [nodes]
+      summary: Cordon a node, and have its restartable jobs save and move
+      parameters: [{$ref: "#/components/parameters/Reason"}]
+      responses:
+        "200":
+          description: The node, as it is now.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Node"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/nodes/{name}/uncordon:
+    parameters: [{$ref: "#/components/parameters/NodeName"}]
+    post:
+      operationId: uncordonNode
+      tags: [nodes]
+      summary: Lift a cordon, a drain or a quarantine
+      responses:
+        "200":
+          description: The node, as it is now.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Node"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/bundles/{digest}:
     parameters: [{$ref: "#/components/parameters/Digest"}]
     get:
@@ -661,6 +726,8 @@ components:
     session: {type: apiKey, in: cookie, name: rankyard_session}
 
   parameters:
+    NodeName: {name: name, in: path, required: true, schema: {type: string}}
+    Reason: {name: reason, in: query, description: For whoever lists the nodes., schema: {type: string, maxLength: 500}}
     ID: {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/Text"}}
     Digest: {name: digest, in: path, required: true, schema: {$ref: "#/components/schemas/SHA256"}}
     IndexName: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Text"}}
@@ -724,6 +791,11 @@ components:
         grace:
           description: From SIGTERM to SIGKILL, as `30s` (the default) or in seconds.
           anyOf: [{type: string}, {type: number}]
+        restartable: {type: boolean, description: "It resumes by itself, so it may be preempted, resized or moved."}
+        hang_timeout:
+          description: An attempt that makes no progress for this long fails as `hang`. Off by default.
+          anyOf: [{type: string}, {type: number}]
+        cold: {type: boolean, description: Ranks are not forked from a warm interpreter.}
         env: {$ref: "#/components/schemas/Scalars"}
         python: {type: string, description: The interpreter that `python` in a command stands for.}
         store: {type: string, enum: [runner, rank0], description: Who hosts PyTorch's store.}
@@ -788,8 +860,10 @@ components:
       allOf:
         - $ref: "#/components/schemas/JobSummary"
         - type: object
-          required: [spec, attempts, latest_checkpoint, checkpoint_error, indexes]
+          required: [spec, attempts, latest_checkpoint, checkpoint_error, indexes, restartable, goodput]
           properties:
+            restartable: {type: boolean, description: "By its spec, or because it has opened `Checkpoints`."}
+            goodput: {$ref: "#/components/schemas/Goodput"}
             spec: {$ref: "#/components/schemas/JobSpec"}
             attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}}
             latest_checkpoint:
@@ -798,6 +872,19 @@ components:
               allOf: [{$ref: "#/components/schemas/Checkpoint"}]
             checkpoint_error: {type: string, nullable: true, description: "Why a save failed, until a later one is durable."}
             indexes: {type: array, items: {$ref: "#/components/schemas/Index"}, description: By name.}
+
+    Goodput:
+      type: object
+      description: How the time since the first attempt began has gone.
+      required: [share, useful_seconds, repeated_seconds, starting_seconds, saving_seconds, stalled_seconds, queued_seconds]
+      properties:
+        share: {type: number, format: double, description: "The useful part of all but the queued time, from 0 to 1."}
+        useful_seconds: {type: number, format: double}
+        repeated_seconds: {type: number, format: double, description: On steps that a later attempt did again.}
+        starting_seconds: {type: number, format: double, description: "Up to each attempt's first step, and stopping it."}
+        saving_seconds: {type: number, format: double, description: Blocked on saves.}
+        stalled_seconds: {type: number, format: double, description: "In stalls, and from an attempt's last step to its failure."}
+        queued_seconds: {type: number, format: double, description: Between attempts.}
 
     JobPage:
       type: object
@@ -808,9 +895,15 @@ components:
 
     Attempt:
       type: object
-      required: [number, phase, started_at, ended_at, ranks, failure]
+      required: [number, phase, started_at, ended_at, ranks, failure, restarts_used, step, stall, straggler]
       properties:
         number: {type: integer}
+        restarts_used: {type: integer, description: "Of `max_restarts`, before this attempt."}
+        step: {type: integer, format: int64, nullable: true, description: The furthest that a rank has reported through the SDK.}
+        stall: {type: string, nullable: true, description: "While it is stalled: since when, and the rank that stands out."}
+        straggler:
+          nullable: true
+          allOf: [{$ref: "#/components/schemas/Straggler"}]
         phase: {type: string, enum: [preparing, running, stopping, ended]}
         started_at: {type: string, format: date-time}
         ended_at: {type: string, format: date-time, nullable: true}
@@ -818,6 +911,38 @@ components:
         failure:
           nullable: true
           allOf: [{$ref: "#/components/schemas/Failure"}]
+
+    Straggler:
+      type: object
+      description: A rank that the others keep waiting for.
+      required: [role, rank, node, message]
+      properties:
+        role: {type: string}
+        rank: {type: integer}
+        node: {type: string}
+        message: {type: string}
+
+    Stacks:
+      type: object
+      required: [attempt, live, groups]
+      properties:
+        attempt: {type: integer}
+        live: {type: boolean, description: False if they were kept from a hang.}
+        groups: {type: array, items: {$ref: "#/components/schemas/StackGroup"}, description: "The odd ones first, then the smaller."}
+
+    StackGroup:
+      type: object
+      description: Ranks whose main threads are in the same place.
+      required: [role, ranks, nodes, odd, stopped, waiting, where, text]
+      properties:
+        role: {type: string}
+        ranks: {type: array, items: {type: integer}}
+        nodes: {type: array, items: {type: string}}
+        odd: {type: boolean, description: They stand out from the others.}
+        stopped: {type: boolean, description: By a signal or a debugger.}
+        waiting: {type: boolean, description: For other ranks.}
+        where: {type: string, example: "is at train.py:41 in load_batch"}
+        text: {type: string, description: "One rank's threads, as in a traceback, or why they could not be read."}
 
     Rank:
       type: object
@@ -842,15 +967,22 @@ components:
       properties:
         kind:
           type: string
-          enum: [exit, signal, oom, hang, node_lost, preempted, runner_lost, start, store, checkpoint]
+          enum: [exit, signal, oom, hang, node_lost, preempted, resized, drained, runner_lost, unreachable, start, store, checkpoint]
           description: |
             `start`: the ranks could not be started. `store`: PyTorch's store met a client that it
-            does not understand. `checkpoint`: a save did not become durable.
+            does not understand. `checkpoint`: a save did not become durable. `unreachable`: its nodes could
+            not all reach each other. `preempted`, `resized` and `drained` are nobody's fault.
         role: {type: string}
         rank: {type: integer}
-        node: {type: string}
+        node: {type: string, description: Empty if no node stands out.}
         message: {type: string}
         traceback: {type: string, description: "The Python traceback, or else the last lines of standard error."}
+        output: {type: string, description: The rank's last lines on standard output.}
+        stacks:
+          description: After a hang, every rank's, by `ROLE/RANK`.
+          type: object
+          x-go-type-skip-optional-pointer: true
+          additionalProperties: {type: string}
         at: {type: string, format: date-time}
 
     Checkpoint:
@@ -1119,8 +1251,9 @@ components:
         type:
           type: string
           description: |
-            `job.submitted`, `job.cancelling`, `job.saving`, `job.stopping`, `job.` and a job's state,
-            `attempt.` and an attempt's phase, `ranks.changed`, `node.` and a node's state,
+            `job.submitted`, `job.cancelling`, `job.saving`, `job.stopping`, `job.interrupting`, `job.stalled`,
+            `job.straggling`, `job.moving`, `job.` and a job's state,
+            `attempt.` and an attempt's phase, `ranks.changed`, `node.` and a node's state or restriction, `node.uncordoned`,
             or `checkpoint.` and `durable`, `failed`, `damaged` or `deleted`.
           example: job.running
         at: {type: string, format: date-time}
@@ -1135,8 +1268,11 @@ components:
 
     Node:
       type: object
-      required: [name, state, address, slots, free_slots, cpus, gpus, jobs, version, agent_pid, connected_at, last_seen_at]
+      required: [name, state, address, slots, free_slots, cpus, gpus, jobs, version, agent_pid, connected_at, last_seen_at, restriction]
       properties:
+        restriction:
+          nullable: true
+          allOf: [{$ref: "#/components/schemas/Restriction"}]
         name: {type: string}
         state: {$ref: "#/components/schemas/NodeState"}
         address: {type: string}
@@ -1149,6 +1285,16 @@ components:
         agent_pid: {type: integer}
         connected_at: {type: string, format: date-time}
         last_seen_at: {type: string, format: date-time}
+
+    Restriction:
+      type: object
+      description: Keeps new attempts off a node, until it is uncordoned.
+      required: [kind, reason, by, at]
+      properties:
+        kind: {type: string, enum: [cordoned, draining, quarantined]}
+        reason: {type: string}
+        by: {type: string, nullable: true, description: Null for a quarantine.}
+        at: {type: string, format: date-time}
 
     GPU:
       type: object

@@ -165,7 +165,7 @@ func (s *supervisor) hear(ctx context.Context, message wire.FromRunner) {
 func (s *supervisor) record(reports map[int]job.Report) {
 	s.mu.Lock()
 	for attempt, report := range reports {
-		if known, ok := s.reports[attempt]; !ok || known.Stage != job.StageEnded && report.Sequence > known.Sequence {
+		if known, ok := s.reports[attempt]; !ok || report.Sequence > known.Sequence && (known.Stage != job.StageEnded || report.Stage == job.StageEnded) {
 			s.reports[attempt] = report
 		}
 	}

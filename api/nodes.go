@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -19,11 +20,31 @@ func (s *server) ListNodes(ctx context.Context, request openapi.ListNodesRequest
 	return openapi.ListNodes200JSONResponse{Items: items, NextCursor: next}, err
 }
 
+func (s *server) GetNode(ctx context.Context, request openapi.GetNodeRequestObject) (openapi.GetNodeResponseObject, error) {
+	n, err := s.node(ctx, request.Name)
+	return openapi.GetNode200JSONResponse(n), err
+}
+
+func (s *server) node(ctx context.Context, name string) (rendered openapi.Node, err error) {
+	var found []node.Node
+	if node.CheckName(name) == nil {
+		found, err = s.Store.Nodes(ctx, store.NodeFilter{Name: name})
+	}
+	if len(found) == 0 {
+		return rendered, missing(cmp.Or(err, store.ErrNotFound), "name", "node", name)
+	}
+	rendered, _ = renderNode(found[0])
+	return rendered, nil
+}
+
 func renderNode(n node.Node) (item openapi.Node, cursor string) {
 	item = openapi.Node{
 		Name: n.Name, State: openapi.NodeState(n.State), Address: n.Address, Slots: n.Slots, FreeSlots: n.FreeSlots(),
 		CPUs: n.CPUs, GPUs: []openapi.GPU{}, Jobs: []string{}, Version: n.Version, AgentPID: n.AgentPID,
 		ConnectedAt: n.ConnectedAt, LastSeenAt: n.LastSeenAt,
+	}
+	if r := n.Restriction; r != nil {
+		item.Restriction = &openapi.Restriction{Kind: openapi.RestrictionKind(r.Kind), Reason: r.Reason, By: unlessZero(r.By), At: r.At}
 	}
 	for _, gpu := range n.GPUs {
 		item.GPUs = append(item.GPUs, openapi.GPU{Index: gpu.Index, UUID: gpu.UUID, Name: gpu.Name, MemoryBytes: gpu.MemoryBytes})

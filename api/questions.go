@@ -20,7 +20,11 @@ const (
 
 // askAnyRunner is for a question that each runner of a job's running attempt can answer.
 func (s *server) askAnyRunner(ctx context.Context, jobID string, kind wire.QuestionKind, payload, answer any) error {
-	key, err := s.runningAttempt(ctx, jobID)
+	j, err := s.Store.Job(ctx, jobID)
+	if err != nil {
+		return missing(err, "id", "job", jobID)
+	}
+	key, err := runningAttempt(j)
 	if err != nil {
 		return err
 	}
@@ -47,17 +51,14 @@ func (s *server) askAnyRunner(ctx context.Context, jobID string, kind wire.Quest
 	return problemf(http.StatusServiceUnavailable, "", "no node of job %s could be asked (%s); try again", jobID, strings.Join(excuses, "; "))
 }
 
-func (s *server) runningAttempt(ctx context.Context, jobID string) (wire.Key, error) {
-	j, err := s.Store.Job(ctx, jobID)
+func runningAttempt(j job.Job) (wire.Key, error) {
 	switch latest := j.Latest(); {
-	case err != nil:
-		return wire.Key{}, missing(err, "id", "job", jobID)
 	case j.State.Ended():
-		return wire.Key{}, problemf(http.StatusConflict, "", "job %s is not running: it has ended as %s", jobID, j.State)
+		return wire.Key{}, problemf(http.StatusConflict, "", "job %s is not running: it has ended as %s", j.ID, j.State)
 	case latest == nil || latest.Phase != job.PhaseRunning:
-		return wire.Key{}, problemf(http.StatusConflict, "", "job %s has no running attempt", jobID)
+		return wire.Key{}, problemf(http.StatusConflict, "", "job %s has no running attempt", j.ID)
 	default:
-		return wire.Key{Job: jobID, Attempt: latest.Number}, nil
+		return wire.Key{Job: j.ID, Attempt: latest.Number}, nil
 	}
 }
 

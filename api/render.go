@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rankyard/rankyard/api/openapi"
 	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/stacks"
 	"github.com/rankyard/rankyard/store"
 )
 
@@ -33,12 +35,16 @@ func reason(j job.Job) string {
 		return "its processes have ended, and the rest of its log is being stored"
 	case j.CancelledBy != "":
 		return fmt.Sprintf("being cancelled by %s; its processes have %s to exit", j.CancelledBy, j.Spec.Grace)
+	case attempt.Interruption != nil && attempt.Phase != job.PhaseEnded && (attempt.Failure == nil || attempt.Failure.Kind.Interrupts()):
+		return "making way: " + attempt.Interruption.Message
 	case attempt.Phase == job.PhaseStopping && attempt.Failure != nil:
 		return fmt.Sprintf("stopping the other ranks, which have %s to exit, after a failure of %s", j.Spec.Grace, attempt.Failure)
 	case j.StoppedBy != "":
 		return fmt.Sprintf("being stopped by %s, once it has saved", j.StoppedBy)
 	case attempt.Phase == job.PhaseStopping:
 		return fmt.Sprintf("its ranks have finished; the processes that they left have %s to exit", j.Spec.Grace)
+	case attempt.Phase == job.PhaseRunning && attempt.Alerts.Stall != "":
+		return "stalled: " + attempt.Alerts.Stall
 	}
 	return j.Reason
 }
@@ -60,15 +66,36 @@ func renderJob(j job.Job) openapi.Job {
 	rendered := openapi.Job{
 		ID: s.ID, Name: s.Name, Owner: s.Owner, Labels: s.Labels, Priority: s.Priority, State: s.State, Reason: s.Reason,
 		CreatedAt: s.CreatedAt, StartedAt: s.StartedAt, EndedAt: s.EndedAt, Spec: j.Spec, Attempts: []openapi.Attempt{},
-		Indexes: []openapi.Index{},
+		Indexes: []openapi.Index{}, Restartable: j.Restartable(), Goodput: renderGoodput(j.Goodput(time.Now())),
 	}
 	for _, attempt := range j.Attempts {
-		rendered.Attempts = append(rendered.Attempts, openapi.Attempt{
-			Number: attempt.Number, Phase: openapi.AttemptPhase(attempt.Phase), StartedAt: attempt.StartedAt, EndedAt: attempt.EndedAt,
-			Ranks: renderRanks(j.Spec, attempt), Failure: renderFailure(attempt.Failure),
-		})
+		rendered.Attempts = append(rendered.Attempts, renderAttempt(j.Spec, attempt))
 	}
 	return rendered
+}
+
+func renderAttempt(spec job.Spec, attempt job.Attempt) openapi.Attempt {
+	rendered := openapi.Attempt{
+		Number: attempt.Number, Phase: openapi.AttemptPhase(attempt.Phase), StartedAt: attempt.StartedAt, EndedAt: attempt.EndedAt,
+		Ranks: renderRanks(spec, attempt), Failure: renderFailure(attempt.Failure), RestartsUsed: attempt.History.Restarts,
+	}
+	if step, reported := attempt.Step(); reported {
+		rendered.Step = &step
+	}
+	if attempt.Phase == job.PhaseRunning {
+		rendered.Stall = unlessZero(attempt.Alerts.Stall)
+		if s := attempt.Alerts.Straggler; s != nil {
+			rendered.Straggler = &openapi.Straggler{Role: s.Role, Rank: s.Rank, Node: s.Node, Message: s.Message}
+		}
+	}
+	return rendered
+}
+
+func renderGoodput(g job.Goodput) openapi.Goodput {
+	return openapi.Goodput{
+		Share: g.Share(), UsefulSeconds: g.Useful.Seconds(), RepeatedSeconds: g.Repeated.Seconds(), StartingSeconds: g.Starting.Seconds(),
+		SavingSeconds: g.Saving.Seconds(), StalledSeconds: g.Stalled.Seconds(), QueuedSeconds: g.Queued.Seconds(),
+	}
 }
 
 // renderRanks lists every rank that was placed, started or not, by role and rank.
@@ -124,10 +151,14 @@ func renderFailure(f *job.Failure) *openapi.Failure {
 	if f == nil {
 		return nil
 	}
-	return &openapi.Failure{
+	rendered := &openapi.Failure{
 		Kind: openapi.FailureKind(f.Kind), Role: unlessZero(f.Role), Rank: f.Rank, Node: f.Node,
-		Message: f.Message, Traceback: unlessZero(f.Traceback), At: f.At,
+		Message: f.Message, Traceback: unlessZero(f.Traceback), Output: unlessZero(f.Output), At: f.At, Stacks: map[string]string{},
 	}
+	for _, stack := range f.Stacks {
+		rendered.Stacks[stack.RankID.String()] = cmp.Or(stacks.Text(stack), stack.Error)
+	}
+	return rendered
 }
 
 func renderCheckpoint(c store.Checkpoint) openapi.Checkpoint {

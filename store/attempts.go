@@ -17,7 +17,7 @@ func attemptsOfJob(condition string) string {
 	return `(
 		SELECT json_agg(json_build_object(
 			'Number', a.number, 'Phase', a.phase, 'Worlds', a.worlds, 'Failure', a.failure, 'StopOrdered', a.stop_ordered,
-			'StartedAt', a.started_at, 'EndedAt', a.ended_at,
+			'Interruption', a.interruption, 'History', a.history, 'Alerts', a.alerts, 'StartedAt', a.started_at, 'EndedAt', a.ended_at,
 			'Placements', (
 				SELECT json_agg(json_build_object(
 					'Node', p.node, 'Slots', p.slots, 'Shares', p.shares, 'Report', p.report,
@@ -45,8 +45,8 @@ func (l *Leader) StartAttempt(ctx context.Context, j job.Job, attempt job.Attemp
 		}
 		var batch pgx.Batch
 		batch.Queue(`UPDATE jobs SET started_at = now() WHERE id = $1 AND started_at IS NULL`, j.ID)
-		batch.Queue(`INSERT INTO attempts (job_id, number, phase, worlds) VALUES ($1, $2, $3, $4)`,
-			j.ID, attempt.Number, attempt.Phase, attempt.Worlds)
+		batch.Queue(`INSERT INTO attempts (job_id, number, phase, worlds, history) VALUES ($1, $2, $3, $4, $5)`,
+			j.ID, attempt.Number, attempt.Phase, attempt.Worlds, attempt.History)
 		for _, p := range attempt.Placements {
 			batch.Queue(`
 				INSERT INTO placements (job_id, attempt, node, slots, gpus, shares)
@@ -59,6 +59,40 @@ func (l *Leader) StartAttempt(ctx context.Context, j job.Job, attempt job.Attemp
 	})
 }
 
+// Interrupt asks a job's latest attempt to save and make way. It returns ErrConflict if the job has changed since it was read.
+func (l *Leader) Interrupt(ctx context.Context, j job.Job, why job.Failure) error {
+	return transact(ctx, l.conn, func(c *change) error {
+		if err := c.setJob(ctx, j, j.State, j.Reason); err != nil {
+			return err
+		}
+		_, err := c.Exec(ctx, `UPDATE attempts SET interruption = $3 WHERE job_id = $1 AND number = $2`, j.ID, j.Latest().Number, why)
+		c.command(nodesOf(*j.Latest())...)
+		c.emit(Event{Type: "job.interrupting", Job: j.ID, Message: why.Message})
+		c.wake(TopicWorker)
+		return err
+	})
+}
+
+func (c *change) setAlerts(ctx context.Context, jobID string, before job.Alerts, attempt job.Attempt) error {
+	after := attempt.Alerts
+	tell := func(kind, message string) { c.emit(Event{Type: kind, Job: jobID, Message: message}) }
+	if after.Stalls != before.Stalls || after.Stalled != before.Stalled {
+		c.command(nodesOf(attempt)...)
+	}
+	switch {
+	case after.Stall != "" && before.Stall == "" && !after.Hung:
+		tell("job.stalled", after.Stall)
+	case before.Stall != "" && !after.Stalled:
+		tell("job.moving", "it is making progress again")
+	case after.Straggler != nil && after.Straggler != before.Straggler:
+		tell("job.straggling", after.Straggler.Message)
+	case before.Straggler != nil && after.Straggler == nil && !after.Stalled:
+		tell("job.moving", fmt.Sprintf("rank %s keeps up again", before.Straggler.RankID))
+	}
+	_, err := c.Exec(ctx, `UPDATE attempts SET alerts = $3 WHERE job_id = $1 AND number = $2`, jobID, attempt.Number, after)
+	return err
+}
+
 func (c *change) setAttempt(ctx context.Context, jobID string, attempt job.Attempt) error {
 	_, err := c.Exec(ctx, `
 		UPDATE attempts SET phase = $3, worlds = $4, failure = $5, mesh_nodes = $6, ended_at = CASE WHEN $3 = 'ended' THEN now() END
@@ -67,6 +101,8 @@ func (c *change) setAttempt(ctx context.Context, jobID string, attempt job.Attem
 	switch {
 	case attempt.Phase != job.PhaseEnded:
 		c.command(nodesOf(attempt)...)
+	case attempt.Failure != nil && attempt.Failure.Kind.Interrupts():
+		message = fmt.Sprintf("attempt %d has made way", attempt.Number)
 	case attempt.Failure != nil:
 		message = fmt.Sprintf("attempt %d failed: %s", attempt.Number, attempt.Failure)
 	default:
@@ -83,7 +119,7 @@ func meshNodesOf(attempt job.Attempt) []wire.MeshNode {
 	}
 	nodes := make([]wire.MeshNode, len(attempt.Placements))
 	for i, p := range attempt.Placements {
-		nodes[i] = wire.MeshNode{Name: p.Node, Address: p.Report.MeshAddress, Vault: p.Report.VaultAddress, Shares: p.Shares}
+		nodes[i] = wire.MeshNode{Name: p.Node, Address: p.Report.MeshAddress, Vault: p.Report.VaultAddress, Pulse: p.Report.PulseAddress, Shares: p.Shares}
 	}
 	return nodes
 }

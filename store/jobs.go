@@ -120,8 +120,8 @@ func (s *Store) ActiveJobCounts(ctx context.Context) (queued, running int, err e
 }
 
 func activeJobs(ctx context.Context, db database) ([]job.Job, error) {
-	// The latest attempt is never retired, so it is always among these.
-	const stillMatters = `EXISTS (SELECT FROM placements WHERE job_id = a.job_id AND attempt = a.number AND desired)`
+	const stillMatters = `a.number = ANY(ARRAY(
+		SELECT attempt FROM placements WHERE job_id = j.id AND desired UNION SELECT max(number) FROM attempts WHERE job_id = j.id))`
 	return queryAll(ctx, db, scanJob, `
 		SELECT `+jobColumns+`, `+attemptsOfJob(stillMatters)+` FROM jobs j
 		WHERE state IN ('queued', 'running') ORDER BY position`)
@@ -135,10 +135,8 @@ func (l *Leader) Advance(ctx context.Context, before, after job.Job) (job.Job, e
 		if err := c.setJob(ctx, before, after.State, after.Reason); err != nil {
 			return err
 		}
-		if attempt := after.Latest(); attempt != nil && attempt.Phase != before.Latest().Phase {
-			if err := c.setAttempt(ctx, after.ID, *attempt); err != nil {
-				return err
-			}
+		if err := c.advanceAttempt(ctx, before, after); err != nil {
+			return err
 		}
 		if after.State.Ended() {
 			if err := c.windUp(ctx, after); err != nil {
@@ -150,6 +148,21 @@ func (l *Leader) Advance(ctx context.Context, before, after job.Job) (job.Job, e
 		}
 		return nil
 	})
+}
+
+func (c *change) advanceAttempt(ctx context.Context, before, after job.Job) error {
+	switch was, is := before.Latest(), after.Latest(); {
+	case is == nil:
+		return nil
+	case is.Phase != was.Phase:
+		return c.setAttempt(ctx, after.ID, *is)
+	case is.Alerts != was.Alerts:
+		return c.setAlerts(ctx, after.ID, was.Alerts, *is)
+	case after.State == job.Queued && is.Phase == job.PhaseEnded && is.Failure.Kind.Interrupts():
+		return c.retirePlacements(ctx, after.ID) // all is in storage, and other jobs need its runners' memory
+	default:
+		return nil
+	}
 }
 
 // windUp does what follows from a job's end.

@@ -9,7 +9,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/rankyard/rankyard/agents/wire"
-	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/node"
 )
 
@@ -25,6 +24,7 @@ const holdsSlots = `(NOT p.vacated OR a.phase <> 'ended' AND p.loss IS NULL)`
 // NodeFilter selects nodes. Its zero fields select all.
 type NodeFilter struct {
 	State node.State
+	Name  string
 	After string // a node's name
 	Limit int
 }
@@ -36,15 +36,15 @@ func (s *Store) Nodes(ctx context.Context, f NodeFilter) ([]node.Node, error) {
 
 func listNodes(ctx context.Context, db database, f NodeFilter) ([]node.Node, error) {
 	return queryAll(ctx, db, func(row pgx.CollectableRow) (n node.Node, err error) {
-		err = row.Scan(&n.Name, &n.State, &n.Facts, &n.ConnectedAt, &n.LastSeenAt, &n.Holds)
+		err = row.Scan(&n.Name, &n.State, &n.Facts, &n.ConnectedAt, &n.LastSeenAt, &n.Restriction, &n.Strikes, &n.Holds)
 		return n, err
 	}, `
-		SELECT name, `+nodeState+`, facts, connected_at, last_seen_at, (
+		SELECT name, `+nodeState+`, facts, connected_at, last_seen_at, restriction, strikes, (
 			SELECT json_agg(json_build_object('job', p.job_id, 'slots', slots, 'gpus', gpus, 'stale', loss IS NOT NULL) ORDER BY p.job_id)
 			FROM placements p JOIN attempts a ON a.job_id = p.job_id AND a.number = p.attempt
 			WHERE node = n.name AND desired AND `+holdsSlots+`)
-		FROM nodes n WHERE ($1 = '' OR `+nodeState+` = $1) AND name > $2 ORDER BY name LIMIT nullif($3, 0)`,
-		f.State, f.After, f.Limit)
+		FROM nodes n WHERE ($1 = '' OR `+nodeState+` = $1) AND name > $2 AND $4 IN ('', name) ORDER BY name LIMIT nullif($3, 0)`,
+		f.State, f.After, f.Limit, f.Name)
 }
 
 // ConnectNode records that a node is on the given connection, in place of any other.
@@ -99,23 +99,12 @@ func (s *Store) HeardFrom(ctx context.Context, connections []string) (map[string
 	return revisions, err
 }
 
-// LoseNode gives a node up, with all that it had not finished, unless it has been heard since n was read.
+// LoseNode gives a node up, unless it has been heard since n was read. Its jobs' peers may hear it still.
 func (l *Leader) LoseNode(ctx context.Context, n node.Node, timeout time.Duration) error {
-	loss := job.Failure{
-		Kind: job.FailureNodeLost, Node: n.Name, At: n.LastSeenAt,
-		Message: fmt.Sprintf("the node was not heard from for %s", timeout),
-	}
 	err := transact(ctx, l.conn, func(c *change) error {
-		_, err := c.Exec(ctx, `
-			UPDATE placements SET loss = $2 WHERE node = $1 AND desired AND loss IS NULL AND NOT (ended AND logs_stored)`, n.Name, loss)
-		if err != nil {
-			return err
-		}
-		_, err = queryOne(ctx, c, pgx.RowTo[bool], `
+		_, err := queryOne(ctx, c, pgx.RowTo[bool], `
 			UPDATE nodes SET lost = true, connection = NULL WHERE name = $1 AND last_seen_at = $2 RETURNING lost`, n.Name, n.LastSeenAt)
-		c.command(n.Name)
-		c.emit(Event{Type: "node.lost", Node: n.Name, Message: loss.String()})
-		c.wake(TopicWorker)
+		c.emit(Event{Type: "node.lost", Node: n.Name, Message: fmt.Sprintf("%s was not heard from for %s", n.Name, timeout)})
 		return err
 	})
 	if errors.Is(err, ErrNotFound) {

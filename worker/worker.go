@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/node"
 	"github.com/rankyard/rankyard/internal/wake"
 	"github.com/rankyard/rankyard/store"
 	"github.com/rankyard/rankyard/worker/lifecycle"
@@ -73,51 +74,100 @@ func (w Worker) pass(ctx context.Context, leader *store.Leader, watch *lifecycle
 	if err != nil {
 		return err
 	}
-	changed, err := w.advance(ctx, leader, cluster, watch)
-	if changed && err == nil {
-		cluster, err = leader.Cluster(ctx) // slots may have been freed, or nodes lost
-	}
-	if err != nil {
+	// Each step may leave the next with a state that is out of date.
+	refresh := func(changed bool, err error) error {
+		if changed && err == nil {
+			cluster, err = leader.Cluster(ctx)
+		}
 		return err
 	}
-	waiting := slices.DeleteFunc(cluster.Jobs, func(j job.Job) bool { return !lifecycle.WantsAttempt(j) })
-	for _, decision := range schedule.Plan(waiting, cluster.Nodes) {
-		if err := carryOut(ctx, leader, decision); err != nil {
+	if err := refresh(w.giveUp(ctx, leader, cluster, watch)); err != nil {
+		return err
+	}
+	if err := refresh(advance(ctx, leader, cluster)); err != nil {
+		return err
+	}
+	var waiting, placed []job.Job
+	for _, j := range cluster.Jobs {
+		if lifecycle.WantsAttempt(j) {
+			waiting = append(waiting, j)
+		} else if latest := j.Latest(); latest != nil && latest.Phase != job.PhaseEnded {
+			placed = append(placed, j)
+		}
+	}
+	for _, decision := range schedule.Plan(waiting, placed, cluster.Nodes, cluster.Now) {
+		if err := carryOut(ctx, leader, decision, cluster.Now); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// advance gives up silent nodes, and takes each job as far as it can go.
-func (w Worker) advance(ctx context.Context, leader *store.Leader, cluster store.Cluster, watch *lifecycle.Watch) (changed bool, err error) {
-	for _, n := range watch.Lost(cluster.Nodes, cluster.Now, w.NodeTimeout) {
-		w.Log.Warn("node is lost", "node", n.Name)
-		if err := leader.LoseNode(ctx, n, w.NodeTimeout); err != nil {
-			return false, err
-		}
-		changed = true
-	}
-	for _, j := range cluster.Jobs {
-		for next, steps := lifecycle.Next(j); steps; next, steps = lifecycle.Next(j) {
-			if j, err = leader.Advance(ctx, j, next); err != nil {
+// giveUp marks the nodes that are lost, to the cluster or to a job.
+func (w Worker) giveUp(ctx context.Context, leader *store.Leader, cluster store.Cluster, watch *lifecycle.Watch) (changed bool, err error) {
+	hearing := watch.Look(cluster.Nodes, cluster.Now, w.NodeTimeout)
+	for _, n := range cluster.Nodes {
+		if n.State != node.Lost && hearing.Lost(n.Name) {
+			w.Log.Warn("node is lost", "node", n.Name)
+			if changed, err = true, leader.LoseNode(ctx, n, w.NodeTimeout); err != nil {
 				return false, err
 			}
-			changed = true
+		}
+	}
+	for _, j := range cluster.Jobs {
+		for _, loss := range lifecycle.Losses(j, hearing) {
+			if changed, err = true, leader.LosePlacement(ctx, j.ID, loss.Attempt, loss.Failure); err != nil {
+				return false, err
+			}
 		}
 	}
 	return changed, nil
 }
 
-func carryOut(ctx context.Context, leader *store.Leader, decision schedule.Decision) error {
-	before, after := decision.Job, decision.Job
-	if decision.Attempt != nil {
-		return leader.StartAttempt(ctx, before, *decision.Attempt)
+// advance takes each job as far as it can go.
+func advance(ctx context.Context, leader *store.Leader, cluster store.Cluster) (changed bool, err error) {
+	for _, j := range cluster.Jobs {
+		for next, steps := lifecycle.Next(j); steps; next, steps = lifecycle.Next(j) {
+			closes := next.Latest() != nil && next.Latest().Phase == job.PhaseEnded && j.Latest().Phase != job.PhaseEnded
+			if j, err = leader.Advance(ctx, j, next); err == nil && closes {
+				err = judge(ctx, leader, j, cluster)
+			}
+			if changed = true; err != nil {
+				return false, err
+			}
+		}
 	}
-	if before.State == job.Queued && before.Reason == decision.Reason {
+	return changed, nil
+}
+
+// judge also brings the cluster's nodes up to date, for the next job.
+func judge(ctx context.Context, leader *store.Leader, j job.Job, cluster store.Cluster) error {
+	for _, judged := range lifecycle.Judge(j, cluster.Nodes, cluster.Now) {
+		cluster.Nodes[slices.IndexFunc(cluster.Nodes, func(n node.Node) bool { return n.Name == judged.Name })] = judged
+		if err := leader.Judge(ctx, judged); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func carryOut(ctx context.Context, leader *store.Leader, decision schedule.Decision, now time.Time) error {
+	before, after := decision.Job, decision.Job
+	switch {
+	case decision.Interruption != nil:
+		return leader.Interrupt(ctx, before, *decision.Interruption)
+	case decision.Attempt == nil:
+		after.State, after.Reason = job.Queued, decision.Reason
+	default:
+		// During a pause the plan keeps the job's slots from others, pass after pass.
+		if after.Reason = lifecycle.Pause(before, now); after.Reason == "" {
+			decision.Attempt.History = lifecycle.Inheritance(before)
+			return leader.StartAttempt(ctx, before, *decision.Attempt)
+		}
+	}
+	if after.State == before.State && after.Reason == before.Reason {
 		return nil
 	}
-	after.State, after.Reason = job.Queued, decision.Reason
 	_, err := leader.Advance(ctx, before, after)
 	return err
 }

@@ -34,6 +34,7 @@ func (c call) String() string {
 type decision struct {
 	Save     *header  `json:"save,omitempty"`
 	Stop     bool     `json:"stop,omitempty"`
+	Yields   bool     `json:"yields,omitempty"`
 	Failures failures `json:"failures,omitzero"`
 }
 

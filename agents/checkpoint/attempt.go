@@ -28,6 +28,8 @@ type Reporter interface {
 	Saving(role string)
 	// Halted says that the ranks have saved in order to stop.
 	Halted()
+	// Yielded says that they have saved in order to make way.
+	Yielded()
 }
 
 // AttemptConfig describes an attempt.
@@ -51,6 +53,7 @@ type AttemptConfig struct {
 type Orders struct {
 	Saves  int // how often they have asked for one
 	Stop   bool
+	Yield  bool // save and exit, for a later attempt to go on
 	Pinned []string
 }
 

@@ -61,3 +61,4 @@ func (r childReporter) Notice(_, text string)        { r.notice(text) }
 func (r childReporter) Record(record job.Checkpoint) { r.record(record) }
 func (childReporter) Saving(string)                  {}
 func (childReporter) Halted()                        {}
+func (childReporter) Yielded()                       {}

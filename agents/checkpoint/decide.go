@@ -65,7 +65,7 @@ func (l *lead) decide(ctx context.Context, q question) (decision, error) {
 			case !free:
 				return false
 			default:
-				outcome.Save, outcome.Stop = l.begin(q.call, kind, slot, wish), wish.stop
+				outcome.Save, outcome.Stop, outcome.Yields = l.begin(q.call, kind, slot, wish), wish.stop, wish.yields
 			}
 			outcome.Failures, l.raised = l.failures, l.failures.Count
 			return true

@@ -16,6 +16,7 @@ import (
 // wish is what users have asked for at one step.
 type wish struct {
 	save, stop bool
+	yields     bool  // the stop is not for good
 	saves      int   // the count of requests that it meets
 	number     int64 // from the stop file, if it obeys that
 }
@@ -66,6 +67,9 @@ func (b *orderBook) read(d *desk, step int64) (w wish) {
 		w.number = number
 	}
 	w.stop, w.saves = orders.Stop || w.number > 0, orders.Saves
+	if orders.Yield && !w.stop {
+		w.stop, w.yields = true, true
+	}
 	w.save = w.stop || w.number < 0 || w.saves > b.obeyed
 	return w
 }

@@ -41,6 +41,7 @@ type seat struct {
 	told      int // of the lead's failures
 	begun     *save
 	stop      bool
+	yields    bool
 	last      int64  // the sequence number of the last that it has staged
 	previous  author // of that
 	restoring *restoration

@@ -52,7 +52,7 @@ func (m *manager) begin(ctx context.Context, step protocol.Step) (begun protocol
 		return begun, err // the same call can be made again
 	}
 	if m.calls++; outcome.Save != nil {
-		m.begun, m.stop = m.folder.held(outcome.Save.ID), outcome.Stop
+		m.begun, m.stop, m.yields = m.folder.held(outcome.Save.ID), outcome.Stop, outcome.Yields
 	}
 	if m.begun != nil {
 		begun = protocol.Begun{Save: true, Slot: m.begun.Slot, Blocks: m.blocks()}
@@ -133,7 +133,11 @@ func (m *manager) stage(ctx context.Context, caller Caller, staged *protocol.Sta
 	if m.first+m.local == 0 {
 		m.notice("step %d is saved; stopping", s.Step)
 	}
-	m.attempt.Reporter.Halted()
+	if m.yields {
+		m.attempt.Reporter.Yielded()
+	} else {
+		m.attempt.Reporter.Halted()
+	}
 	return true, nil
 }
 

@@ -4,6 +4,7 @@ package dataplane
 
 import (
 	"errors"
+	"time"
 
 	"github.com/rankyard/rankyard/agents/checkpoint"
 	"github.com/rankyard/rankyard/agents/index"
@@ -23,14 +24,28 @@ func (c *connection) checkpoint(request protocol.CheckpointRequest) {
 		if request.Encoder && request.Open != nil {
 			request.Open.Path = index.EncoderPath(request.Open.Path)
 		}
+		asked := time.Now()
 		result, err := service.Serve(c.ctx, caller, request)
 		caller.close()
+		c.noteProgress(request, time.Since(asked))
 		if buffer, is := result.(checkpoint.Buffer); is {
 			c.answerWithDescriptor(protocol.AppendWords(nil, uint64(buffer.Bytes)), buffer.Descriptor)
 			return
 		}
 		c.answerJSON(result, err)
 	})
+}
+
+func (c *connection) noteProgress(request protocol.CheckpointRequest, took time.Duration) {
+	switch progress := c.plane.config.Progress; {
+	case progress == nil || request.Encoder:
+	case request.Begin != nil:
+		progress.Step(c.rank, request.Begin.Step)
+	case request.Stage != nil:
+		progress.Saving(c.rank, time.Duration(request.Stage.Blocked*float64(time.Second))+took)
+	case request.Wait != nil:
+		progress.Saving(c.rank, took)
+	}
 }
 
 // Served implements checkpoint.Caller.

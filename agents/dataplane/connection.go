@@ -144,7 +144,7 @@ func (c *connection) handle(kind protocol.Kind, body []byte) error {
 	case protocol.KindVote:
 		return parsed(protocol.ParseVote, body, c.vote)
 	case protocol.KindMetrics:
-		return parsed(protocol.ParseMetrics, body, func(m protocol.Metrics) { p.config.Metrics(p.config.Roster.Ranks[c.rank], m) })
+		return parsed(protocol.ParseMetrics, body, c.metrics)
 	case protocol.KindOpenGroup:
 		return parsed(fromJSON[protocol.OpenGroup], body, c.openGroup)
 	case protocol.KindAllocate:
@@ -188,6 +188,14 @@ func fromJSON[T any](body []byte) (request T, err error) {
 		err = fmt.Errorf("%w: %w", protocol.ErrMalformed, err)
 	}
 	return request, err
+}
+
+func (c *connection) metrics(logged protocol.Metrics) {
+	config := &c.plane.config
+	config.Metrics(config.Roster.Ranks[c.rank], logged)
+	if config.Progress != nil {
+		config.Progress.Step(c.rank, logged.Step)
+	}
 }
 
 func (c *connection) openGroup(request protocol.OpenGroup) {

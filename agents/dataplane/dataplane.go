@@ -40,7 +40,14 @@ type Config struct {
 	Tensors     tensor.Config
 	Indexes     index.Config
 	// Metrics is given what ranks log, on any goroutine.
-	Metrics func(rank roster.Rank, metrics protocol.Metrics)
+	Metrics  func(rank roster.Rank, metrics protocol.Metrics)
+	Progress Progress // may be nil
+}
+
+// Progress is told how ranks get on, by their indexes in the roster, on any goroutine.
+type Progress interface {
+	Step(rank int, step int64)
+	Saving(rank int, blocked time.Duration)
 }
 
 // Plane serves until it is closed.

@@ -3,19 +3,25 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/rankyard/rankyard/agents/checkpoint"
 	"github.com/rankyard/rankyard/agents/dataplane"
 	"github.com/rankyard/rankyard/agents/nodedir"
+	"github.com/rankyard/rankyard/agents/runner/progress"
+	"github.com/rankyard/rankyard/agents/runner/ranklog"
+	"github.com/rankyard/rankyard/agents/runner/warm"
 	"github.com/rankyard/rankyard/agents/spool"
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/oom"
 	"github.com/rankyard/rankyard/internal/proctree"
 )
 
@@ -31,53 +37,50 @@ type attempt struct {
 	programs           map[string]program // by role
 	interfaceVariables map[string]string
 	spool              *spool.Writer
-	held               []io.Closer // stores and ports, until no process is left
+	held               []io.Closer // stores, ports and pipes, until no process is left
 	sdkPath            string
 	meshListener       net.Listener
 	plane              *dataplane.Plane // once started
 	vault              *checkpoint.Vault
 	checkpoints        *checkpoint.Attempt // once started
 	news               *checkpointNews
+	assignedAt         time.Time
+	tasks              chan<- func()
+	interpreters       *warm.Pool
+	memory             *oom.Watch
+	live               context.Context // ends when it starts to stop
+	expire             context.CancelFunc
+	progress           atomic.Pointer[progress.Tracker] // once its ranks start
 
-	ranks    []*rank // in the order of report.Ranks
-	report   job.Report
-	changed  bool // since the report was last published
-	stopping bool
-	killing  bool
-	killDue  <-chan time.Time
-	// Once it is cancelled and may save.
+	ranks      []*rank // in the order of report.Ranks
+	report     job.Report
+	changed    bool // since the report was last published
+	progressAt time.Time
+	stall      int // the one that the server has flagged
+	stopping   bool
+	hurrying   bool
+	killing    bool
+	killDue    <-chan time.Time
+	// Once it must end and may save.
 	stopDue   <-chan time.Time
 	graceEnds time.Time
 }
 
-// start starts the ranks, once.
-func (a *attempt) start(order wire.Assignment) {
-	if a.report.Stage != job.StagePrepared || a.stopping {
-		return
+// post runs a task on the runner's loop, which owns the attempt, and waits for it.
+func (a *attempt) post(task func()) {
+	done := make(chan struct{})
+	a.tasks <- func() {
+		task()
+		close(done)
 	}
-	a.Worlds = order.Worlds
-	a.report.Stage, a.changed = job.StageStarted, true
-	if err := a.startDataPlane(order.Mesh); err != nil {
-		a.fail(job.NewFailure(job.FailureStart, "starting the data plane: "+err.Error()))
-		return
-	}
-	for _, share := range a.Shares {
-		for localRank := range share.Ranks {
-			r, err := a.startRank(share, localRank)
-			if err != nil {
-				a.fail(job.NewFailure(job.FailureStart, err.Error()))
-				return
-			}
-			a.ranks = append(a.ranks, r)
-			a.report.Ranks = append(a.report.Ranks, job.Rank{Role: share.Role, Rank: share.FirstRank + localRank, PID: r.pid})
-		}
-	}
+	<-done
 }
 
 // reap collects the children that have exited, and stops the rest if a rank has failed.
 func (a *attempt) reap() {
 	if a.collectExits() {
 		a.stop()
+		a.hurry()
 	}
 }
 
@@ -94,8 +97,9 @@ func (a *attempt) collectExits() (anyFailed bool) {
 		for i, r := range a.ranks {
 			if r.pid == pid && a.report.Ranks[i].Exit == nil {
 				// SIGKILL before we send any came from elsewhere, the kernel perhaps.
-				killedByOthers := status.Signal() == syscall.SIGKILL && !a.killing
+				killedByOthers := status.Signal() == syscall.SIGKILL && !a.killing && !r.killed
 				exit := r.exit(status, a.stopping && !killedByOthers)
+				exit.OutOfMemory = exit.Failed() && wasKilled(exit) && a.memory.Recent(exit.At)
 				a.report.Ranks[i].Exit, a.changed = exit, true
 				a.plane.Depart(r.index, departure(exit), exit.Code == 0)
 				anyFailed = anyFailed || exit.Failed()
@@ -109,6 +113,7 @@ func (a *attempt) fail(failure *job.Failure) {
 	if !a.stopping {
 		a.report.Failure, a.changed = failure, true
 		a.stop()
+		a.hurry()
 	}
 }
 
@@ -122,41 +127,56 @@ func (a *attempt) stop() {
 	if !a.graceEnds.IsZero() {
 		grace = time.Until(a.graceEnds)
 	}
-	a.stopping, a.killDue = true, time.After(grace)
-	signalAll(syscall.SIGTERM, syscall.SIGCONT) // a stopped process cannot act on SIGTERM
+	a.beginStopping(grace)
+	a.signalAll(syscall.SIGTERM, syscall.SIGCONT) // a stopped process cannot act on SIGTERM
 }
 
 func (a *attempt) kill() {
 	a.collectExits()
-	a.stopping, a.killing, a.killDue = true, true, time.After(killInterval)
-	signalAll(syscall.SIGKILL)
+	a.beginStopping(killInterval)
+	a.killing = true
+	a.signalAll(syscall.SIGKILL)
 }
 
-func signalAll(signals ...syscall.Signal) {
-	if !hasChildren() {
-		return
+func (a *attempt) beginStopping(killAfter time.Duration) {
+	a.stopping, a.killDue = true, time.After(killAfter)
+	a.expire()
+	if tracker := a.progress.Load(); tracker != nil {
+		tracker.Stop(time.Now())
 	}
-	for _, process := range proctree.Descendants() {
+}
+
+// signalAll spares the warm interpreters, which are the job's and not the attempt's.
+func (a *attempt) signalAll(signals ...syscall.Signal) {
+	for _, process := range proctree.Descendants(a.interpreters.PIDs) {
 		for _, signal := range signals {
 			process.Signal(signal)
 		}
 	}
 }
 
+func (a *attempt) hasProcesses() bool {
+	running := func(r *rank) bool { return !r.gone.Load() }
+	return slices.ContainsFunc(a.ranks, running) || proctree.HasChildren(a.interpreters.PIDs)
+}
+
 func (a *attempt) tick() {
+	now := time.Now()
 	for _, r := range a.ranks {
-		r.log.Tick(time.Now())
+		r.log.Tick(now)
+	}
+	a.memory.Recent(now)
+	if !a.stopping && now.Sub(a.progressAt) > progressInterval-ranklog.TickInterval/2 {
+		a.noteProgress()
 	}
 }
 
 // vacate is for when no process is left. The next attempt need not wait for this one's saves.
 func (a *attempt) vacate() {
-	for _, r := range a.ranks {
-		r.close()
-	}
 	for _, resource := range slices.Backward(a.held) {
 		_ = resource.Close()
 	}
+	a.noteProgress()
 	if a.checkpoints == nil || !a.checkpoints.Used() {
 		a.end()
 		return

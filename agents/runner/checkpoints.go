@@ -6,10 +6,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net"
 	"net/url"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -22,14 +20,17 @@ import (
 	"github.com/rankyard/rankyard/internal/wake"
 )
 
+// A job that is resized or moved may be in a long evaluation, and nobody is pressing.
+const movePatience = 10 * time.Minute
+
 // openVault starts the job's vault, for its first attempt here.
 func (r *runner) openVault(a *attempt) error {
 	if r.vault == nil {
-		listener, err := net.Listen("tcp", net.JoinHostPort(a.listenHost(), "0"))
+		listener, address, err := a.listen()
 		if err != nil {
 			return err
 		}
-		r.vaultAddress = net.JoinHostPort(a.Address, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+		r.vaultAddress = address
 		r.vault = checkpoint.Start(checkpoint.Config{
 			Job: a.Job, Self: stored.Peer{Node: a.Node, Address: r.vaultAddress}, Secret: []byte(a.Secret),
 			Listener: listener, NodeStorage: r.node.Storage(), Locate: r.locate,
@@ -69,20 +70,24 @@ func (a *attempt) beginCheckpoints(r roster.Roster) error {
 	return nil
 }
 
-// obeyOrders passes users' wishes on. A cancelled attempt has most of its grace period to save in.
+// obeyOrders passes wishes on. An attempt that must end has most of its grace period to save in.
 func (a *attempt) obeyOrders(orders wire.Orders) {
 	if a.checkpoints == nil {
 		return
 	}
-	a.checkpoints.Order(checkpoint.Orders{Saves: orders.Saves, Stop: orders.Stop || orders.Cancel, Pinned: orders.Pinned})
-	if grace := time.Duration(a.Spec.Grace); orders.Cancel && a.graceEnds.IsZero() && !a.stopping {
+	a.checkpoints.Order(checkpoint.Orders{Saves: orders.Saves, Stop: orders.Stop || orders.Cancel, Yield: orders.Yield != "", Pinned: orders.Pinned})
+	switch grace := time.Duration(a.Spec.Grace); {
+	case a.stopping || !a.graceEnds.IsZero():
+	case orders.Cancel || orders.Yield == job.FailurePreempted:
 		a.graceEnds, a.stopDue = time.Now().Add(grace), time.After(grace*3/4)
+	case orders.Yield != "" && a.stopDue == nil:
+		a.stopDue = time.After(max(grace, movePatience))
 	}
 }
 
 // flush starts to wait for the attempt's saves.
 func (a *attempt) flush() {
-	done := !slices.ContainsFunc(a.report.Ranks, func(rank job.Rank) bool { return rank.Exit == nil || rank.Exit.Code != 0 })
+	done := !a.report.Yielded && !slices.ContainsFunc(a.report.Ranks, func(rank job.Rank) bool { return rank.Exit == nil || rank.Exit.Code != 0 })
 	go func() {
 		err := a.checkpoints.Flush(done)
 		a.news.tell(func(n *checkpointNews) { n.flushed, n.failure = true, err })
@@ -97,8 +102,8 @@ func (a *attempt) takeNews() {
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if len(n.roles) != len(a.report.SavingRoles) || n.halted != a.report.Halted {
-		a.report.SavingRoles, a.report.Halted, a.changed = slices.Clone(n.roles), n.halted, true
+	if len(n.roles) != len(a.report.SavingRoles) || n.halted != a.report.Halted || n.yielded != a.report.Yielded {
+		a.report.SavingRoles, a.report.Halted, a.report.Yielded, a.changed = slices.Clone(n.roles), n.halted, n.yielded, true
 	}
 	if n.flushed && a.report.Stage == job.StageFlushing {
 		if n.failure != nil {
@@ -113,10 +118,10 @@ type checkpointNews struct {
 	attempt *attempt // only for its spool, whose errors the ranks' logs tell of
 	changed wake.Signal
 
-	mu              sync.Mutex // guards the rest
-	roles           []string
-	halted, flushed bool
-	failure         error
+	mu                       sync.Mutex // guards the rest
+	roles                    []string
+	halted, yielded, flushed bool
+	failure                  error
 }
 
 func (n *checkpointNews) tell(change func(*checkpointNews)) {
@@ -137,6 +142,7 @@ func (n *checkpointNews) Notice(role, text string) {
 func (n *checkpointNews) Record(record job.Checkpoint) { _ = n.attempt.spool.AppendCheckpoint(record) }
 func (n *checkpointNews) Claimed(record job.Folder)    { _ = n.attempt.spool.AppendFolder(record) }
 func (n *checkpointNews) Halted()                      { n.tell(func(n *checkpointNews) { n.halted = true }) }
+func (n *checkpointNews) Yielded()                     { n.tell(func(n *checkpointNews) { n.yielded = true }) }
 
 func (n *checkpointNews) Saving(role string) {
 	n.tell(func(n *checkpointNews) {

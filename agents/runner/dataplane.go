@@ -5,8 +5,6 @@ package runner
 import (
 	"errors"
 	"fmt"
-	"net"
-	"strconv"
 	"time"
 
 	"github.com/rankyard/rankyard/agents/dataplane"
@@ -21,12 +19,10 @@ import (
 
 // listenForPeers is part of preparing, so every runner listens before any rank can need it.
 func (a *attempt) listenForPeers() (err error) {
-	if a.meshListener, err = net.Listen("tcp", net.JoinHostPort(a.listenHost(), "0")); err != nil {
-		return err
+	if a.meshListener, a.report.MeshAddress, err = a.listen(); err == nil {
+		a.held = append(a.held, a.meshListener)
 	}
-	a.held = append(a.held, a.meshListener)
-	a.report.MeshAddress = net.JoinHostPort(a.Address, strconv.Itoa(a.meshListener.Addr().(*net.TCPAddr).Port))
-	return nil
+	return err
 }
 
 // firstIndex returns where a role's ranks begin among all roles'.
@@ -63,6 +59,7 @@ func (a *attempt) startDataPlane(mesh *wire.Mesh) (err error) {
 	}
 	a.plane, err = dataplane.Start(dataplane.Config{
 		Roster: r, Attempt: a.Attempt, Secret: []byte(mesh.Secret), Listener: a.meshListener, Checkpoints: a.checkpoints, Metrics: a.spoolMetrics,
+		Progress: stepsOf{a},
 		Shuffles: shuffle.Config{
 			SpillDir: string(a.node), NodeStorage: a.node.Storage(),
 			Report: func(progress job.Shuffle) { _ = a.spool.AppendShuffle(progress) }, // on a full disk, the ranks' logs say so
@@ -83,6 +80,12 @@ func (a *attempt) spoolMetrics(rank roster.Rank, logged protocol.Metrics) {
 	}
 	_, _ = a.spool.AppendMetrics([]job.Metrics{record}) // on a full disk, the ranks' logs say so
 }
+
+// stepsOf is an attempt's dataplane.Progress. Only ranks call it, so the tracker is there.
+type stepsOf struct{ *attempt }
+
+func (s stepsOf) Step(rank int, step int64)              { s.progress.Load().Step(rank, step, time.Now()) }
+func (s stepsOf) Saving(rank int, blocked time.Duration) { s.progress.Load().Saving(rank, blocked) }
 
 // departure completes "rank 1 …".
 func departure(exit *job.Exit) string {

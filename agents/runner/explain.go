@@ -39,3 +39,9 @@ func wasFatal(e ranklog.Exception, exit job.Exit) bool {
 		return exit.Signal == "" && e.LaterStderr == 0 && age < shutdownTakes
 	}
 }
+
+// wasKilled reports whether SIGKILL ended the rank, the program that its shell ran, or a DataLoader's worker.
+func wasKilled(exit *job.Exit) bool {
+	const byShell = 128 + 9
+	return exit.Signal == "SIGKILL" || exit.Code == byShell || strings.Contains(exit.Traceback, "is killed by signal: Killed")
+}

@@ -3,22 +3,29 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/rankyard/rankyard/agents/spool"
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/bundle"
 	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/oom"
 	"github.com/rankyard/rankyard/sdk/python"
 )
 
 // prepare does all that can fail before any rank starts on any node.
 func (r *runner) prepare(assignment wire.Assignment) *attempt {
-	a := &attempt{Assignment: assignment, node: r.node, state: r.state, programs: map[string]program{}, changed: true}
+	a := &attempt{
+		Assignment: assignment, node: r.node, state: r.state, programs: map[string]program{}, changed: true,
+		assignedAt: time.Now(), tasks: r.tasks, interpreters: r.interpreters, memory: oom.NewWatch(os.DirFS("/")),
+	}
+	a.live, a.expire = context.WithCancel(context.Background())
 	if a.Goal != wire.Prepare {
 		a.stop() // it was stopped while it waited its turn
 	} else if err := r.ready(a); err != nil {
@@ -42,7 +49,7 @@ func (r *runner) ready(a *attempt) (err error) {
 	if a.sdkPath, err = python.Install(r.node.SDKs()); err != nil {
 		return fmt.Errorf("unpacking the Python SDK: %w", err)
 	}
-	if err := errors.Join(a.listenForPeers(), r.openVault(a)); err != nil {
+	if err := errors.Join(a.listenForPeers(), r.openVault(a), r.openPulse(a)); err != nil {
 		return fmt.Errorf("opening a port for other nodes: %w", err)
 	}
 	a.interfaceVariables = interfaceVariables(a.Address)
@@ -60,7 +67,7 @@ func (r *runner) ready(a *attempt) (err error) {
 		if share.NodeRank != 0 {
 			continue
 		}
-		if a.report.StorePorts[share.Role], err = r.openStore(a, share.Role); err != nil {
+		if a.report.StorePorts[share.Role], err = a.openStore(share.Role); err != nil {
 			return fmt.Errorf("opening a port for PyTorch's store: %w", err)
 		}
 	}

@@ -17,6 +17,7 @@ type answerer func(a *attempt, ctx context.Context, payload json.RawMessage) (an
 
 var answerers = map[wire.QuestionKind]answerer{
 	wire.AskRows:   (*attempt).readRows,
+	wire.AskStacks: (*attempt).readStacks,
 	wire.AskSearch: (*attempt).searchIndex,
 }
 

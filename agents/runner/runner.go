@@ -6,7 +6,7 @@
 package runner
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"log/slog"
 	"net"
@@ -20,7 +20,9 @@ import (
 
 	"github.com/rankyard/rankyard/agents/checkpoint"
 	"github.com/rankyard/rankyard/agents/nodedir"
+	"github.com/rankyard/rankyard/agents/pulse"
 	"github.com/rankyard/rankyard/agents/runner/ranklog"
+	"github.com/rankyard/rankyard/agents/runner/warm"
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/wake"
@@ -32,7 +34,7 @@ type runner struct {
 	state    nodedir.Runner
 	log      *slog.Logger
 	link     *link
-	faults   chan fault
+	tasks    chan func()      // from other goroutines
 	current  *attempt         // the latest, also after it has ended
 	next     *wire.Assignment // a later attempt, until the current one has ended
 	flushing []*attempt       // earlier ones, until their saves have ended
@@ -41,18 +43,18 @@ type runner struct {
 	vault              *checkpoint.Vault
 	vaultAddress       string
 	checkpointsChanged wake.Signal
-}
-
-// fault is a failure that another goroutine noticed.
-type fault struct {
-	attempt *attempt
-	failure *job.Failure
+	station            *pulse.Station
+	pulseAddress       string
+	stopWatching       context.CancelFunc
+	interpreters       *warm.Pool
 }
 
 // Run serves one job on one node, until the agent releases it. It takes over the
 // whole process: its signals, and the reaping of its children.
 func Run(node nodedir.Node, jobID string, agents *net.UnixListener, log *slog.Logger) error {
-	r := &runner{node: node, state: node.Runner(jobID), log: log, faults: make(chan fault, 1), checkpointsChanged: wake.New()}
+	r := &runner{node: node, state: node.Runner(jobID), log: log, tasks: make(chan func()), checkpointsChanged: wake.New(), stopWatching: func() {}}
+	r.interpreters = warm.NewPool(string(r.state))
+	defer r.interpreters.Close()
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("becoming a subreaper: %w", err)
 	}
@@ -85,7 +87,9 @@ func (r *runner) loop() {
 		case message := <-r.link.messages:
 			r.obey(message)
 		case <-children:
-			r.withAttempt((*attempt).reap)
+			if r.current != nil {
+				r.current.reap() // also once it has ended: an interpreter may die at any time
+			}
 		case <-r.checkpointsChanged:
 		case <-stop:
 			r.current.stop()
@@ -93,8 +97,8 @@ func (r *runner) loop() {
 			r.current.kill()
 		case <-ticks:
 			r.withAttempt((*attempt).tick)
-		case f := <-r.faults:
-			f.attempt.fail(f.failure)
+		case task := <-r.tasks:
+			task()
 		case received := <-termination:
 			r.leaving = true
 			r.withAttempt(func(a *attempt) {
@@ -138,11 +142,14 @@ func (r *runner) obey(message wire.ToRunner) {
 		r.withAttempt((*attempt).kill)
 	case assignment.Attempt < r.current.Attempt || !r.busy():
 	case assignment.Goal == wire.Run:
-		r.current.start(*assignment)
+		r.start(r.current, *assignment)
 		r.current.obeyOrders(assignment.Orders)
+		r.current.obeyStall(assignment.Orders.Stall)
 	case assignment.Goal == wire.Stop:
 		r.current.obeyOrders(assignment.Orders)
-		r.current.stop()
+		if r.current.stop(); assignment.Orders.Failed {
+			r.current.hurry()
+		}
 	case assignment.Goal == wire.Kill:
 		r.current.kill()
 	}
@@ -150,7 +157,7 @@ func (r *runner) obey(message wire.ToRunner) {
 
 // publish vacates the attempt if no process is left of it, and passes on the reports that have changed.
 func (r *runner) publish() {
-	if a := r.current; r.busy() && a.stopping && !hasChildren() {
+	if a := r.current; r.busy() && a.stopping && !a.hasProcesses() {
 		if a.vacate(); a.report.Stage == job.StageFlushing {
 			r.flushing = append(r.flushing, a)
 		}
@@ -175,10 +182,4 @@ func (r *runner) publishReport(a *attempt) {
 		r.log.Warn("saving a report", "error", err) // the agent still gets it
 	}
 	r.link.publish(a.Attempt, a.report)
-}
-
-func hasChildren() bool {
-	var info unix.Siginfo
-	err := unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil)
-	return !errors.Is(err, unix.ECHILD)
 }

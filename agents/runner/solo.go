@@ -53,3 +53,4 @@ func (soloReporter) Record(job.Checkpoint) {}
 func (soloReporter) Claimed(job.Folder)    {}
 func (soloReporter) Saving(string)         {}
 func (soloReporter) Halted()               {}
+func (soloReporter) Yielded()              {}

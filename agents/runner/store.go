@@ -18,7 +18,7 @@ import (
 
 // openStore returns a role's MASTER_PORT. Each attempt gets a new store, or its
 // ranks would read the addresses of the dead ones.
-func (r *runner) openStore(a *attempt, role string) (port int, err error) {
+func (a *attempt) openStore(role string) (port int, err error) {
 	if a.Spec.Store == job.StoreInRank0 {
 		return reservePort(a)
 	}
@@ -36,13 +36,18 @@ func (r *runner) openStore(a *attempt, role string) (port int, err error) {
 		Puzzled: func(err error) {
 			failure := job.NewFailure(job.FailureStore, fmt.Sprintf(
 				"PyTorch's store for role %s: %v; run with --store rank0, so that PyTorch hosts the store itself", role, err))
-			select {
-			case r.faults <- fault{a, failure}:
-			default: // one is enough
-			}
+			go a.post(func() { a.fail(failure) }) // the loop may be closing the store
 		},
 	}))
 	return listener.Addr().(*net.TCPAddr).Port, nil
+}
+
+// listen opens a port for the job's other runners, and says where they reach it.
+func (a *attempt) listen() (listener net.Listener, address string, err error) {
+	if listener, err = net.Listen("tcp", net.JoinHostPort(a.listenHost(), "0")); err != nil {
+		return nil, "", err
+	}
+	return listener, net.JoinHostPort(a.Address, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)), nil
 }
 
 // listenHost means all interfaces, unless the node is on loopback: an advertised

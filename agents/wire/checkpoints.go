@@ -4,13 +4,18 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+
+	"github.com/rankyard/rankyard/internal/job"
 )
 
-// Orders are what users want of a running attempt's checkpoints. They change while its goal stays Run.
+// Orders are what users and the server want of an attempt. They change while its goal stays the same.
 type Orders struct {
-	Saves  int  `json:"saves,omitempty"`  // how often "save now" has been asked of this attempt
-	Stop   bool `json:"stop,omitempty"`   // save and stop, however long that takes
-	Cancel bool `json:"cancel,omitempty"` // the same, within the grace period, which starts now
+	Saves  int             `json:"saves,omitempty"`  // how often "save now" has been asked of this attempt
+	Stop   bool            `json:"stop,omitempty"`   // save and stop, however long that takes
+	Cancel bool            `json:"cancel,omitempty"` // the same, within the grace period, which starts now
+	Yield  job.FailureKind `json:"yield,omitempty"`  // save and make way, for this reason
+	Stall  int             `json:"stall,omitempty"`  // the number of the stall that is flagged; report the ranks' stacks
+	Failed bool            `json:"failed,omitempty"` // it is stopping after a failure, so its collectives are dead
 	// Pinned has the ids of all pinned checkpoints and index versions, of any job, if this node is a role's first or the mesh's.
 	Pinned []string `json:"pinned,omitempty"`
 }

@@ -87,6 +87,7 @@ type MeshNode struct {
 	Name    string      `json:"name"`
 	Address string      `json:"address"`
 	Vault   string      `json:"vault"` // its report's VaultAddress
+	Pulse   string      `json:"pulse"` // and its PulseAddress
 	Shares  []job.Share `json:"shares"`
 }
 

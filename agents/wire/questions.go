@@ -29,6 +29,7 @@ type QuestionKind string
 const (
 	AskRows   QuestionKind = "rows"   // takes a job.RowQuery, and gives job.TensorRows
 	AskSearch QuestionKind = "search" // takes a job.IndexQuery, and gives job.IndexHits
+	AskStacks QuestionKind = "stacks" // takes nothing, and gives a job.Stack for each of the node's ranks
 )
 
 // Answer has a payload or a fault.

@@ -96,22 +96,27 @@ func (e CheckpointState) Valid() bool {
 
 // Defines values for FailureKind.
 const (
-	FailureKindCheckpoint FailureKind = "checkpoint"
-	FailureKindExit       FailureKind = "exit"
-	FailureKindHang       FailureKind = "hang"
-	FailureKindNodeLost   FailureKind = "node_lost"
-	FailureKindOom        FailureKind = "oom"
-	FailureKindPreempted  FailureKind = "preempted"
-	FailureKindRunnerLost FailureKind = "runner_lost"
-	FailureKindSignal     FailureKind = "signal"
-	FailureKindStart      FailureKind = "start"
-	FailureKindStore      FailureKind = "store"
+	FailureKindCheckpoint  FailureKind = "checkpoint"
+	FailureKindDrained     FailureKind = "drained"
+	FailureKindExit        FailureKind = "exit"
+	FailureKindHang        FailureKind = "hang"
+	FailureKindNodeLost    FailureKind = "node_lost"
+	FailureKindOom         FailureKind = "oom"
+	FailureKindPreempted   FailureKind = "preempted"
+	FailureKindResized     FailureKind = "resized"
+	FailureKindRunnerLost  FailureKind = "runner_lost"
+	FailureKindSignal      FailureKind = "signal"
+	FailureKindStart       FailureKind = "start"
+	FailureKindStore       FailureKind = "store"
+	FailureKindUnreachable FailureKind = "unreachable"
 )
 
 // Valid indicates whether the value is a known member of the FailureKind enum.
 func (e FailureKind) Valid() bool {
 	switch e {
 	case FailureKindCheckpoint:
+		return true
+	case FailureKindDrained:
 		return true
 	case FailureKindExit:
 		return true
@@ -123,6 +128,8 @@ func (e FailureKind) Valid() bool {
 		return true
 	case FailureKindPreempted:
 		return true
+	case FailureKindResized:
+		return true
 	case FailureKindRunnerLost:
 		return true
 	case FailureKindSignal:
@@ -130,6 +137,8 @@ func (e FailureKind) Valid() bool {
 	case FailureKindStart:
 		return true
 	case FailureKindStore:
+		return true
+	case FailureKindUnreachable:
 		return true
 	default:
 		return false
@@ -277,6 +286,27 @@ func (e RankState) Valid() bool {
 	}
 }
 
+// Defines values for RestrictionKind.
+const (
+	RestrictionKindCordoned    RestrictionKind = "cordoned"
+	RestrictionKindDraining    RestrictionKind = "draining"
+	RestrictionKindQuarantined RestrictionKind = "quarantined"
+)
+
+// Valid indicates whether the value is a known member of the RestrictionKind enum.
+func (e RestrictionKind) Valid() bool {
+	switch e {
+	case RestrictionKindCordoned:
+		return true
+	case RestrictionKindDraining:
+		return true
+	case RestrictionKindQuarantined:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for RowFormat.
 const (
 	RowFormatJSON RowFormat = "json"
@@ -345,12 +375,22 @@ func (e TokenKind) Valid() bool {
 
 // Attempt defines model for Attempt.
 type Attempt struct {
-	EndedAt   *time.Time   `json:"ended_at"`
-	Failure   *Failure     `json:"failure"`
-	Number    int          `json:"number"`
-	Phase     AttemptPhase `json:"phase"`
-	Ranks     []Rank       `json:"ranks"`
-	StartedAt time.Time    `json:"started_at"`
+	EndedAt *time.Time   `json:"ended_at"`
+	Failure *Failure     `json:"failure"`
+	Number  int          `json:"number"`
+	Phase   AttemptPhase `json:"phase"`
+	Ranks   []Rank       `json:"ranks"`
+
+	// RestartsUsed Of `max_restarts`, before this attempt.
+	RestartsUsed int `json:"restarts_used"`
+
+	// Stall While it is stalled: since when, and the rank that stands out.
+	Stall     *string   `json:"stall"`
+	StartedAt time.Time `json:"started_at"`
+
+	// Step The furthest that a rank has reported through the SDK.
+	Step      *int64     `json:"step"`
+	Straggler *Straggler `json:"straggler"`
 }
 
 // AttemptPhase defines model for Attempt.Phase.
@@ -421,8 +461,9 @@ type Event struct {
 	Message string    `json:"message"`
 	Node    *string   `json:"node,omitempty"`
 
-	// Type `job.submitted`, `job.cancelling`, `job.saving`, `job.stopping`, `job.` and a job's state,
-	// `attempt.` and an attempt's phase, `ranks.changed`, `node.` and a node's state,
+	// Type `job.submitted`, `job.cancelling`, `job.saving`, `job.stopping`, `job.interrupting`, `job.stalled`,
+	// `job.straggling`, `job.moving`, `job.` and a job's state,
+	// `attempt.` and an attempt's phase, `ranks.changed`, `node.` and a node's state or restriction, `node.uncordoned`,
 	// or `checkpoint.` and `durable`, `failed`, `damaged` or `deleted`.
 	//
 	//
@@ -435,19 +476,29 @@ type Failure struct {
 	At time.Time `json:"at"`
 
 	// Kind `start`: the ranks could not be started. `store`: PyTorch's store met a client that it
-	// does not understand. `checkpoint`: a save did not become durable.
+	// does not understand. `checkpoint`: a save did not become durable. `unreachable`: its nodes could
+	// not all reach each other. `preempted`, `resized` and `drained` are nobody's fault.
 	Kind    FailureKind `json:"kind"`
 	Message string      `json:"message"`
-	Node    string      `json:"node"`
-	Rank    *int        `json:"rank,omitempty"`
-	Role    *string     `json:"role,omitempty"`
+
+	// Node Empty if no node stands out.
+	Node string `json:"node"`
+
+	// Output The rank's last lines on standard output.
+	Output *string `json:"output,omitempty"`
+	Rank   *int    `json:"rank,omitempty"`
+	Role   *string `json:"role,omitempty"`
+
+	// Stacks After a hang, every rank's, by `ROLE/RANK`.
+	Stacks map[string]string `json:"stacks,omitempty"`
 
 	// Traceback The Python traceback, or else the last lines of standard error.
 	Traceback *string `json:"traceback,omitempty"`
 }
 
 // FailureKind `start`: the ranks could not be started. `store`: PyTorch's store met a client that it
-// does not understand. `checkpoint`: a save did not become durable.
+// does not understand. `checkpoint`: a save did not become durable. `unreachable`: its nodes could
+// not all reach each other. `preempted`, `resized` and `drained` are nobody's fault.
 type FailureKind string
 
 // GPU defines model for GPU.
@@ -456,6 +507,28 @@ type GPU struct {
 	MemoryBytes int64  `json:"memory_bytes"`
 	Name        string `json:"name"`
 	UUID        string `json:"uuid"`
+}
+
+// Goodput How the time since the first attempt began has gone.
+type Goodput struct {
+	// QueuedSeconds Between attempts.
+	QueuedSeconds float64 `json:"queued_seconds"`
+
+	// RepeatedSeconds On steps that a later attempt did again.
+	RepeatedSeconds float64 `json:"repeated_seconds"`
+
+	// SavingSeconds Blocked on saves.
+	SavingSeconds float64 `json:"saving_seconds"`
+
+	// Share The useful part of all but the queued time, from 0 to 1.
+	Share float64 `json:"share"`
+
+	// StalledSeconds In stalls, and from an attempt's last step to its failure.
+	StalledSeconds float64 `json:"stalled_seconds"`
+
+	// StartingSeconds Up to each attempt's first step, and stopping it.
+	StartingSeconds float64 `json:"starting_seconds"`
+	UsefulSeconds   float64 `json:"useful_seconds"`
 }
 
 // Index defines model for Index.
@@ -548,7 +621,10 @@ type Job struct {
 	CheckpointError *string    `json:"checkpoint_error"`
 	CreatedAt       time.Time  `json:"created_at"`
 	EndedAt         *time.Time `json:"ended_at"`
-	ID              string     `json:"id"`
+
+	// Goodput How the time since the first attempt began has gone.
+	Goodput Goodput `json:"goodput"`
+	ID      string  `json:"id"`
 
 	// Indexes By name.
 	Indexes []Index `json:"indexes"`
@@ -563,7 +639,10 @@ type Job struct {
 	Priority int    `json:"priority"`
 
 	// Reason Why it waits or ended.
-	Reason      string  `json:"reason"`
+	Reason string `json:"reason"`
+
+	// Restartable By its spec, or because it has opened `Checkpoints`.
+	Restartable bool    `json:"restartable"`
 	ResumedFrom *string `json:"resumed_from"`
 
 	// Spec The job file's fields.
@@ -670,10 +749,11 @@ type Node struct {
 	GPUs        []GPU     `json:"gpus"`
 
 	// Jobs The ids of the jobs that hold slots here.
-	Jobs       []string  `json:"jobs"`
-	LastSeenAt time.Time `json:"last_seen_at"`
-	Name       string    `json:"name"`
-	Slots      int       `json:"slots"`
+	Jobs        []string     `json:"jobs"`
+	LastSeenAt  time.Time    `json:"last_seen_at"`
+	Name        string       `json:"name"`
+	Restriction *Restriction `json:"restriction"`
+	Slots       int          `json:"slots"`
 
 	// State A `disconnected` node keeps its ranks and gets no new ones. It is `lost` after the time-out.
 	State   NodeState `json:"state"`
@@ -721,6 +801,19 @@ type Rank struct {
 
 // RankState `stopped`: it ended after being told to, or never started. `lost`: how it ended is unknown.
 type RankState string
+
+// Restriction Keeps new attempts off a node, until it is uncordoned.
+type Restriction struct {
+	At time.Time `json:"at"`
+
+	// By Null for a quarantine.
+	By     *string         `json:"by"`
+	Kind   RestrictionKind `json:"kind"`
+	Reason string          `json:"reason"`
+}
+
+// RestrictionKind defines model for Restriction.Kind.
+type RestrictionKind string
 
 // RoleSpec defines model for RoleSpec.
 type RoleSpec = job.Role
@@ -861,6 +954,47 @@ type SignInLink struct {
 	Path string `json:"path"`
 }
 
+// StackGroup Ranks whose main threads are in the same place.
+type StackGroup struct {
+	Nodes []string `json:"nodes"`
+
+	// Odd They stand out from the others.
+	Odd   bool   `json:"odd"`
+	Ranks []int  `json:"ranks"`
+	Role  string `json:"role"`
+
+	// Stopped By a signal or a debugger.
+	Stopped bool `json:"stopped"`
+
+	// Text One rank's threads, as in a traceback, or why they could not be read.
+	Text string `json:"text"`
+
+	// Waiting For other ranks.
+	Waiting bool `json:"waiting"`
+
+	// Where Example: is at train.py:41 in load_batch
+	Where string `json:"where"`
+}
+
+// Stacks defines model for Stacks.
+type Stacks struct {
+	Attempt int `json:"attempt"`
+
+	// Groups The odd ones first, then the smaller.
+	Groups []StackGroup `json:"groups"`
+
+	// Live False if they were kept from a hang.
+	Live bool `json:"live"`
+}
+
+// Straggler A rank that the others keep waiting for.
+type Straggler struct {
+	Message string `json:"message"`
+	Node    string `json:"node"`
+	Rank    int    `json:"rank"`
+	Role    string `json:"role"`
+}
+
 // Strings defines model for Strings.
 type Strings map[string]string
 
@@ -976,6 +1110,12 @@ type LogRole = Text
 
 // LogTail defines model for LogTail.
 type LogTail = int
+
+// NodeName defines model for NodeName.
+type NodeName = string
+
+// Reason defines model for Reason.
+type Reason = string
 
 // VersionName defines model for VersionName.
 type VersionName = Text
@@ -1107,6 +1247,18 @@ type ListNodesParams struct {
 
 	// Cursor The `next_cursor` of the page before.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// CordonNodeParams defines parameters for CordonNode.
+type CordonNodeParams struct {
+	// Reason For whoever lists the nodes.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+}
+
+// DrainNodeParams defines parameters for DrainNode.
+type DrainNodeParams struct {
+	// Reason For whoever lists the nodes.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 }
 
 // ListTokensParams defines parameters for ListTokens.
@@ -1518,6 +1670,14 @@ type ClientInterface interface {
 	// Corresponds with GET /api/v1/jobs/{id}/shuffles (the `ListShuffles` operationId).
 	ListShuffles(ctx context.Context, id ID, params *ListShufflesParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// GetStacks Read where each rank's Python is
+	//
+	// The ranks are read from outside, and do not notice. If the latest attempt has ended in a hang, these are
+	// the stacks that were kept. Otherwise 409 if the job has no running attempt.
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/stacks (the `GetStacks` operationId).
+	GetStacks(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// StopJob Ask a job to save a checkpoint and stop
 	//
 	// The job is `stopped` once the checkpoint is durable, and is not restarted meanwhile.
@@ -1543,6 +1703,26 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /api/v1/nodes (the `ListNodes` operationId).
 	ListNodes(ctx context.Context, params *ListNodesParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetNode Get a node
+	//
+	// Corresponds with GET /api/v1/nodes/{name} (the `GetNode` operationId).
+	GetNode(ctx context.Context, name NodeName, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// CordonNode Start no more attempts on a node
+	//
+	// Corresponds with POST /api/v1/nodes/{name}/cordon (the `CordonNode` operationId).
+	CordonNode(ctx context.Context, name NodeName, params *CordonNodeParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// DrainNode Cordon a node, and have its restartable jobs save and move
+	//
+	// Corresponds with POST /api/v1/nodes/{name}/drain (the `DrainNode` operationId).
+	DrainNode(ctx context.Context, name NodeName, params *DrainNodeParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// UncordonNode Lift a cordon, a drain or a quarantine
+	//
+	// Corresponds with POST /api/v1/nodes/{name}/uncordon (the `UncordonNode` operationId).
+	UncordonNode(ctx context.Context, name NodeName, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// DeleteSession Sign out
 	//
@@ -2070,6 +2250,24 @@ func (c *Client) ListShuffles(ctx context.Context, id ID, params *ListShufflesPa
 	return c.Client.Do(req)
 }
 
+// GetStacks Read where each rank's Python is
+//
+// The ranks are read from outside, and do not notice. If the latest attempt has ended in a hang, these are
+// the stacks that were kept. Otherwise 409 if the job has no running attempt.
+//
+// Corresponds with GET /api/v1/jobs/{id}/stacks (the `GetStacks` operationId).
+func (c *Client) GetStacks(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetStacksRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // StopJob Ask a job to save a checkpoint and stop
 //
 // The job is `stopped` once the checkpoint is durable, and is not restarted meanwhile.
@@ -2126,6 +2324,66 @@ func (c *Client) ReadTensorRows(ctx context.Context, id ID, name string, params 
 // Corresponds with GET /api/v1/nodes (the `ListNodes` operationId).
 func (c *Client) ListNodes(ctx context.Context, params *ListNodesParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListNodesRequest(c.Server, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetNode Get a node
+//
+// Corresponds with GET /api/v1/nodes/{name} (the `GetNode` operationId).
+func (c *Client) GetNode(ctx context.Context, name NodeName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetNodeRequest(c.Server, name)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// CordonNode Start no more attempts on a node
+//
+// Corresponds with POST /api/v1/nodes/{name}/cordon (the `CordonNode` operationId).
+func (c *Client) CordonNode(ctx context.Context, name NodeName, params *CordonNodeParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCordonNodeRequest(c.Server, name, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// DrainNode Cordon a node, and have its restartable jobs save and move
+//
+// Corresponds with POST /api/v1/nodes/{name}/drain (the `DrainNode` operationId).
+func (c *Client) DrainNode(ctx context.Context, name NodeName, params *DrainNodeParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDrainNodeRequest(c.Server, name, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// UncordonNode Lift a cordon, a drain or a quarantine
+//
+// Corresponds with POST /api/v1/nodes/{name}/uncordon (the `UncordonNode` operationId).
+func (c *Client) UncordonNode(ctx context.Context, name NodeName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewUncordonNodeRequest(c.Server, name)
 	if err != nil {
 		return nil, err
 	}
@@ -3763,6 +4021,40 @@ func NewListShufflesRequest(server string, id ID, params *ListShufflesParams) (*
 	return req, nil
 }
 
+// NewGetStacksRequest constructs an http.Request for the GetStacks method
+func NewGetStacksRequest(server string, id ID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/stacks"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewStopJobRequest constructs an http.Request for the StopJob method
 func NewStopJobRequest(server string, id ID) (*http.Request, error) {
 	var err error
@@ -4045,6 +4337,196 @@ func NewListNodesRequest(server string, params *ListNodesParams) (*http.Request,
 	}
 
 	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewGetNodeRequest constructs an http.Request for the GetNode method
+func NewGetNodeRequest(server string, name NodeName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/nodes/" + pathParam0
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewCordonNodeRequest constructs an http.Request for the CordonNode method
+func NewCordonNodeRequest(server string, name NodeName, params *CordonNodeParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/nodes/" + pathParam0 + "/cordon"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Reason != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "reason", *params.Reason, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewDrainNodeRequest constructs an http.Request for the DrainNode method
+func NewDrainNodeRequest(server string, name NodeName, params *DrainNodeParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/nodes/" + pathParam0 + "/drain"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Reason != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "reason", *params.Reason, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewUncordonNodeRequest constructs an http.Request for the UncordonNode method
+func NewUncordonNodeRequest(server string, name NodeName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/nodes/" + pathParam0 + "/uncordon"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -4721,6 +5203,16 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /api/v1/jobs/{id}/shuffles (the `ListShuffles` operationId).
 	ListShufflesWithResponse(ctx context.Context, id ID, params *ListShufflesParams, reqEditors ...RequestEditorFn) (*ListShufflesResponse, error)
 
+	// GetStacksWithResponse Read where each rank's Python is
+	//
+	// The ranks are read from outside, and do not notice. If the latest attempt has ended in a hang, these are
+	// the stacks that were kept. Otherwise 409 if the job has no running attempt.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/stacks (the `GetStacks` operationId).
+	GetStacksWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*GetStacksResponse, error)
+
 	// StopJobWithResponse Ask a job to save a checkpoint and stop
 	//
 	// The job is `stopped` once the checkpoint is durable, and is not restarted meanwhile.
@@ -4754,6 +5246,34 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /api/v1/nodes (the `ListNodes` operationId).
 	ListNodesWithResponse(ctx context.Context, params *ListNodesParams, reqEditors ...RequestEditorFn) (*ListNodesResponse, error)
+
+	// GetNodeWithResponse Get a node
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/nodes/{name} (the `GetNode` operationId).
+	GetNodeWithResponse(ctx context.Context, name NodeName, reqEditors ...RequestEditorFn) (*GetNodeResponse, error)
+
+	// CordonNodeWithResponse Start no more attempts on a node
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /api/v1/nodes/{name}/cordon (the `CordonNode` operationId).
+	CordonNodeWithResponse(ctx context.Context, name NodeName, params *CordonNodeParams, reqEditors ...RequestEditorFn) (*CordonNodeResponse, error)
+
+	// DrainNodeWithResponse Cordon a node, and have its restartable jobs save and move
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /api/v1/nodes/{name}/drain (the `DrainNode` operationId).
+	DrainNodeWithResponse(ctx context.Context, name NodeName, params *DrainNodeParams, reqEditors ...RequestEditorFn) (*DrainNodeResponse, error)
+
+	// UncordonNodeWithResponse Lift a cordon, a drain or a quarantine
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /api/v1/nodes/{name}/uncordon (the `UncordonNode` operationId).
+	UncordonNodeWithResponse(ctx context.Context, name NodeName, reqEditors ...RequestEditorFn) (*UncordonNodeResponse, error)
 
 	// DeleteSessionWithResponse Sign out
 	//
@@ -5941,6 +6461,54 @@ func (r ListShufflesResponse) ContentType() string {
 	return ""
 }
 
+type GetStacksResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Stacks
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetStacksResponse) GetJSON200() *Stacks {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetStacksResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetStacksResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetStacksResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetStacksResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetStacksResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type StopJobResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -6127,6 +6695,198 @@ func (r ListNodesResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ListNodesResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetNodeResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Node
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetNodeResponse) GetJSON200() *Node {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetNodeResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetNodeResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetNodeResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetNodeResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetNodeResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type CordonNodeResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Node
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r CordonNodeResponse) GetJSON200() *Node {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r CordonNodeResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r CordonNodeResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r CordonNodeResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r CordonNodeResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r CordonNodeResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type DrainNodeResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Node
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r DrainNodeResponse) GetJSON200() *Node {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r DrainNodeResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r DrainNodeResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r DrainNodeResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r DrainNodeResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r DrainNodeResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type UncordonNodeResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Node
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r UncordonNodeResponse) GetJSON200() *Node {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r UncordonNodeResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r UncordonNodeResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r UncordonNodeResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r UncordonNodeResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r UncordonNodeResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -6997,6 +7757,22 @@ func (c *ClientWithResponses) ListShufflesWithResponse(ctx context.Context, id I
 	return ParseListShufflesResponse(rsp)
 }
 
+// GetStacksWithResponse Read where each rank's Python is
+//
+// The ranks are read from outside, and do not notice. If the latest attempt has ended in a hang, these are
+// the stacks that were kept. Otherwise 409 if the job has no running attempt.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/stacks (the `GetStacks` operationId).
+func (c *ClientWithResponses) GetStacksWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*GetStacksResponse, error) {
+	rsp, err := c.GetStacks(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetStacksResponse(rsp)
+}
+
 // StopJobWithResponse Ask a job to save a checkpoint and stop
 //
 // The job is `stopped` once the checkpoint is durable, and is not restarted meanwhile.
@@ -7053,6 +7829,58 @@ func (c *ClientWithResponses) ListNodesWithResponse(ctx context.Context, params 
 		return nil, err
 	}
 	return ParseListNodesResponse(rsp)
+}
+
+// GetNodeWithResponse Get a node
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/nodes/{name} (the `GetNode` operationId).
+func (c *ClientWithResponses) GetNodeWithResponse(ctx context.Context, name NodeName, reqEditors ...RequestEditorFn) (*GetNodeResponse, error) {
+	rsp, err := c.GetNode(ctx, name, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetNodeResponse(rsp)
+}
+
+// CordonNodeWithResponse Start no more attempts on a node
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /api/v1/nodes/{name}/cordon (the `CordonNode` operationId).
+func (c *ClientWithResponses) CordonNodeWithResponse(ctx context.Context, name NodeName, params *CordonNodeParams, reqEditors ...RequestEditorFn) (*CordonNodeResponse, error) {
+	rsp, err := c.CordonNode(ctx, name, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseCordonNodeResponse(rsp)
+}
+
+// DrainNodeWithResponse Cordon a node, and have its restartable jobs save and move
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /api/v1/nodes/{name}/drain (the `DrainNode` operationId).
+func (c *ClientWithResponses) DrainNodeWithResponse(ctx context.Context, name NodeName, params *DrainNodeParams, reqEditors ...RequestEditorFn) (*DrainNodeResponse, error) {
+	rsp, err := c.DrainNode(ctx, name, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDrainNodeResponse(rsp)
+}
+
+// UncordonNodeWithResponse Lift a cordon, a drain or a quarantine
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /api/v1/nodes/{name}/uncordon (the `UncordonNode` operationId).
+func (c *ClientWithResponses) UncordonNodeWithResponse(ctx context.Context, name NodeName, reqEditors ...RequestEditorFn) (*UncordonNodeResponse, error) {
+	rsp, err := c.UncordonNode(ctx, name, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseUncordonNodeResponse(rsp)
 }
 
 // DeleteSessionWithResponse Sign out
@@ -7967,6 +8795,39 @@ func ParseListShufflesResponse(rsp *http.Response) (*ListShufflesResponse, error
 	return response, nil
 }
 
+// ParseGetStacksResponse parses an HTTP response from a GetStacksWithResponse call
+func ParseGetStacksResponse(rsp *http.Response) (*GetStacksResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetStacksResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Stacks
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseStopJobResponse parses an HTTP response from a StopJobWithResponse call
 func ParseStopJobResponse(rsp *http.Response) (*StopJobResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -8085,6 +8946,138 @@ func ParseListNodesResponse(rsp *http.Response) (*ListNodesResponse, error) {
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest NodePage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetNodeResponse parses an HTTP response from a GetNodeWithResponse call
+func ParseGetNodeResponse(rsp *http.Response) (*GetNodeResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetNodeResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Node
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseCordonNodeResponse parses an HTTP response from a CordonNodeWithResponse call
+func ParseCordonNodeResponse(rsp *http.Response) (*CordonNodeResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &CordonNodeResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Node
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseDrainNodeResponse parses an HTTP response from a DrainNodeWithResponse call
+func ParseDrainNodeResponse(rsp *http.Response) (*DrainNodeResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &DrainNodeResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Node
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseUncordonNodeResponse parses an HTTP response from a UncordonNodeWithResponse call
+func ParseUncordonNodeResponse(rsp *http.Response) (*UncordonNodeResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &UncordonNodeResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Node
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

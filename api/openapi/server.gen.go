@@ -95,22 +95,27 @@ func (e CheckpointState) Valid() bool {
 
 // Defines values for FailureKind.
 const (
-	FailureKindCheckpoint FailureKind = "checkpoint"
-	FailureKindExit       FailureKind = "exit"
-	FailureKindHang       FailureKind = "hang"
-	FailureKindNodeLost   FailureKind = "node_lost"
-	FailureKindOom        FailureKind = "oom"
-	FailureKindPreempted  FailureKind = "preempted"
-	FailureKindRunnerLost FailureKind = "runner_lost"
-	FailureKindSignal     FailureKind = "signal"
-	FailureKindStart      FailureKind = "start"
-	FailureKindStore      FailureKind = "store"
+	FailureKindCheckpoint  FailureKind = "checkpoint"
+	FailureKindDrained     FailureKind = "drained"
+	FailureKindExit        FailureKind = "exit"
+	FailureKindHang        FailureKind = "hang"
+	FailureKindNodeLost    FailureKind = "node_lost"
+	FailureKindOom         FailureKind = "oom"
+	FailureKindPreempted   FailureKind = "preempted"
+	FailureKindResized     FailureKind = "resized"
+	FailureKindRunnerLost  FailureKind = "runner_lost"
+	FailureKindSignal      FailureKind = "signal"
+	FailureKindStart       FailureKind = "start"
+	FailureKindStore       FailureKind = "store"
+	FailureKindUnreachable FailureKind = "unreachable"
 )
 
 // Valid indicates whether the value is a known member of the FailureKind enum.
 func (e FailureKind) Valid() bool {
 	switch e {
 	case FailureKindCheckpoint:
+		return true
+	case FailureKindDrained:
 		return true
 	case FailureKindExit:
 		return true
@@ -122,6 +127,8 @@ func (e FailureKind) Valid() bool {
 		return true
 	case FailureKindPreempted:
 		return true
+	case FailureKindResized:
+		return true
 	case FailureKindRunnerLost:
 		return true
 	case FailureKindSignal:
@@ -129,6 +136,8 @@ func (e FailureKind) Valid() bool {
 	case FailureKindStart:
 		return true
 	case FailureKindStore:
+		return true
+	case FailureKindUnreachable:
 		return true
 	default:
 		return false
@@ -276,6 +285,27 @@ func (e RankState) Valid() bool {
 	}
 }
 
+// Defines values for RestrictionKind.
+const (
+	RestrictionKindCordoned    RestrictionKind = "cordoned"
+	RestrictionKindDraining    RestrictionKind = "draining"
+	RestrictionKindQuarantined RestrictionKind = "quarantined"
+)
+
+// Valid indicates whether the value is a known member of the RestrictionKind enum.
+func (e RestrictionKind) Valid() bool {
+	switch e {
+	case RestrictionKindCordoned:
+		return true
+	case RestrictionKindDraining:
+		return true
+	case RestrictionKindQuarantined:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for RowFormat.
 const (
 	RowFormatJSON RowFormat = "json"
@@ -344,12 +374,22 @@ func (e TokenKind) Valid() bool {
 
 // Attempt defines model for Attempt.
 type Attempt struct {
-	EndedAt   *time.Time   `json:"ended_at"`
-	Failure   *Failure     `json:"failure"`
-	Number    int          `json:"number"`
-	Phase     AttemptPhase `json:"phase"`
-	Ranks     []Rank       `json:"ranks"`
-	StartedAt time.Time    `json:"started_at"`
+	EndedAt *time.Time   `json:"ended_at"`
+	Failure *Failure     `json:"failure"`
+	Number  int          `json:"number"`
+	Phase   AttemptPhase `json:"phase"`
+	Ranks   []Rank       `json:"ranks"`
+
+	// RestartsUsed Of `max_restarts`, before this attempt.
+	RestartsUsed int `json:"restarts_used"`
+
+	// Stall While it is stalled: since when, and the rank that stands out.
+	Stall     *string   `json:"stall"`
+	StartedAt time.Time `json:"started_at"`
+
+	// Step The furthest that a rank has reported through the SDK.
+	Step      *int64     `json:"step"`
+	Straggler *Straggler `json:"straggler"`
 }
 
 // AttemptPhase defines model for Attempt.Phase.
@@ -420,8 +460,9 @@ type Event struct {
 	Message string    `json:"message"`
 	Node    *string   `json:"node,omitempty"`
 
-	// Type `job.submitted`, `job.cancelling`, `job.saving`, `job.stopping`, `job.` and a job's state,
-	// `attempt.` and an attempt's phase, `ranks.changed`, `node.` and a node's state,
+	// Type `job.submitted`, `job.cancelling`, `job.saving`, `job.stopping`, `job.interrupting`, `job.stalled`,
+	// `job.straggling`, `job.moving`, `job.` and a job's state,
+	// `attempt.` and an attempt's phase, `ranks.changed`, `node.` and a node's state or restriction, `node.uncordoned`,
 	// or `checkpoint.` and `durable`, `failed`, `damaged` or `deleted`.
 	//
 	//
@@ -434,19 +475,29 @@ type Failure struct {
 	At time.Time `json:"at"`
 
 	// Kind `start`: the ranks could not be started. `store`: PyTorch's store met a client that it
-	// does not understand. `checkpoint`: a save did not become durable.
+	// does not understand. `checkpoint`: a save did not become durable. `unreachable`: its nodes could
+	// not all reach each other. `preempted`, `resized` and `drained` are nobody's fault.
 	Kind    FailureKind `json:"kind"`
 	Message string      `json:"message"`
-	Node    string      `json:"node"`
-	Rank    *int        `json:"rank,omitempty"`
-	Role    *string     `json:"role,omitempty"`
+
+	// Node Empty if no node stands out.
+	Node string `json:"node"`
+
+	// Output The rank's last lines on standard output.
+	Output *string `json:"output,omitempty"`
+	Rank   *int    `json:"rank,omitempty"`
+	Role   *string `json:"role,omitempty"`
+
+	// Stacks After a hang, every rank's, by `ROLE/RANK`.
+	Stacks map[string]string `json:"stacks,omitempty"`
 
 	// Traceback The Python traceback, or else the last lines of standard error.
 	Traceback *string `json:"traceback,omitempty"`
 }
 
 // FailureKind `start`: the ranks could not be started. `store`: PyTorch's store met a client that it
-// does not understand. `checkpoint`: a save did not become durable.
+// does not understand. `checkpoint`: a save did not become durable. `unreachable`: its nodes could
+// not all reach each other. `preempted`, `resized` and `drained` are nobody's fault.
 type FailureKind string
 
 // GPU defines model for GPU.
@@ -455,6 +506,28 @@ type GPU struct {
 	MemoryBytes int64  `json:"memory_bytes"`
 	Name        string `json:"name"`
 	UUID        string `json:"uuid"`
+}
+
+// Goodput How the time since the first attempt began has gone.
+type Goodput struct {
+	// QueuedSeconds Between attempts.
+	QueuedSeconds float64 `json:"queued_seconds"`
+
+	// RepeatedSeconds On steps that a later attempt did again.
+	RepeatedSeconds float64 `json:"repeated_seconds"`
+
+	// SavingSeconds Blocked on saves.
+	SavingSeconds float64 `json:"saving_seconds"`
+
+	// Share The useful part of all but the queued time, from 0 to 1.
+	Share float64 `json:"share"`
+
+	// StalledSeconds In stalls, and from an attempt's last step to its failure.
+	StalledSeconds float64 `json:"stalled_seconds"`
+
+	// StartingSeconds Up to each attempt's first step, and stopping it.
+	StartingSeconds float64 `json:"starting_seconds"`
+	UsefulSeconds   float64 `json:"useful_seconds"`
 }
 
 // Index defines model for Index.
@@ -547,7 +620,10 @@ type Job struct {
 	CheckpointError *string    `json:"checkpoint_error"`
 	CreatedAt       time.Time  `json:"created_at"`
 	EndedAt         *time.Time `json:"ended_at"`
-	ID              string     `json:"id"`
+
+	// Goodput How the time since the first attempt began has gone.
+	Goodput Goodput `json:"goodput"`
+	ID      string  `json:"id"`
 
 	// Indexes By name.
 	Indexes []Index `json:"indexes"`
@@ -562,7 +638,10 @@ type Job struct {
 	Priority int    `json:"priority"`
 
 	// Reason Why it waits or ended.
-	Reason      string  `json:"reason"`
+	Reason string `json:"reason"`
+
+	// Restartable By its spec, or because it has opened `Checkpoints`.
+	Restartable bool    `json:"restartable"`
 	ResumedFrom *string `json:"resumed_from"`
 
 	// Spec The job file's fields.
@@ -669,10 +748,11 @@ type Node struct {
 	GPUs        []GPU     `json:"gpus"`
 
 	// Jobs The ids of the jobs that hold slots here.
-	Jobs       []string  `json:"jobs"`
-	LastSeenAt time.Time `json:"last_seen_at"`
-	Name       string    `json:"name"`
-	Slots      int       `json:"slots"`
+	Jobs        []string     `json:"jobs"`
+	LastSeenAt  time.Time    `json:"last_seen_at"`
+	Name        string       `json:"name"`
+	Restriction *Restriction `json:"restriction"`
+	Slots       int          `json:"slots"`
 
 	// State A `disconnected` node keeps its ranks and gets no new ones. It is `lost` after the time-out.
 	State   NodeState `json:"state"`
@@ -720,6 +800,19 @@ type Rank struct {
 
 // RankState `stopped`: it ended after being told to, or never started. `lost`: how it ended is unknown.
 type RankState string
+
+// Restriction Keeps new attempts off a node, until it is uncordoned.
+type Restriction struct {
+	At time.Time `json:"at"`
+
+	// By Null for a quarantine.
+	By     *string         `json:"by"`
+	Kind   RestrictionKind `json:"kind"`
+	Reason string          `json:"reason"`
+}
+
+// RestrictionKind defines model for Restriction.Kind.
+type RestrictionKind string
 
 // RoleSpec defines model for RoleSpec.
 type RoleSpec = job.Role
@@ -860,6 +953,47 @@ type SignInLink struct {
 	Path string `json:"path"`
 }
 
+// StackGroup Ranks whose main threads are in the same place.
+type StackGroup struct {
+	Nodes []string `json:"nodes"`
+
+	// Odd They stand out from the others.
+	Odd   bool   `json:"odd"`
+	Ranks []int  `json:"ranks"`
+	Role  string `json:"role"`
+
+	// Stopped By a signal or a debugger.
+	Stopped bool `json:"stopped"`
+
+	// Text One rank's threads, as in a traceback, or why they could not be read.
+	Text string `json:"text"`
+
+	// Waiting For other ranks.
+	Waiting bool `json:"waiting"`
+
+	// Where Example: is at train.py:41 in load_batch
+	Where string `json:"where"`
+}
+
+// Stacks defines model for Stacks.
+type Stacks struct {
+	Attempt int `json:"attempt"`
+
+	// Groups The odd ones first, then the smaller.
+	Groups []StackGroup `json:"groups"`
+
+	// Live False if they were kept from a hang.
+	Live bool `json:"live"`
+}
+
+// Straggler A rank that the others keep waiting for.
+type Straggler struct {
+	Message string `json:"message"`
+	Node    string `json:"node"`
+	Rank    int    `json:"rank"`
+	Role    string `json:"role"`
+}
+
 // Strings defines model for Strings.
 type Strings map[string]string
 
@@ -975,6 +1109,12 @@ type LogRole = Text
 
 // LogTail defines model for LogTail.
 type LogTail = int
+
+// NodeName defines model for NodeName.
+type NodeName = string
+
+// Reason defines model for Reason.
+type Reason = string
 
 // VersionName defines model for VersionName.
 type VersionName = Text
@@ -1113,6 +1253,18 @@ type ListNodesParams struct {
 
 	// Cursor The `next_cursor` of the page before.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// CordonNodeParams defines parameters for CordonNode.
+type CordonNodeParams struct {
+	// Reason For whoever lists the nodes.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+}
+
+// DrainNodeParams defines parameters for DrainNode.
+type DrainNodeParams struct {
+	// Reason For whoever lists the nodes.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
 }
 
 // ListTokensParams defines parameters for ListTokens.
@@ -1343,6 +1495,9 @@ type ServerInterface interface {
 	// ListShuffles List the rounds of a job's shuffles, newest first
 	// (GET /api/v1/jobs/{id}/shuffles)
 	ListShuffles(w http.ResponseWriter, r *http.Request, id ID, params ListShufflesParams)
+	// GetStacks Read where each rank's Python is
+	// (GET /api/v1/jobs/{id}/stacks)
+	GetStacks(w http.ResponseWriter, r *http.Request, id ID)
 	// StopJob Ask a job to save a checkpoint and stop
 	// (POST /api/v1/jobs/{id}/stop)
 	StopJob(w http.ResponseWriter, r *http.Request, id ID)
@@ -1355,6 +1510,18 @@ type ServerInterface interface {
 	// ListNodes List nodes by name
 	// (GET /api/v1/nodes)
 	ListNodes(w http.ResponseWriter, r *http.Request, params ListNodesParams)
+	// GetNode Get a node
+	// (GET /api/v1/nodes/{name})
+	GetNode(w http.ResponseWriter, r *http.Request, name NodeName)
+	// CordonNode Start no more attempts on a node
+	// (POST /api/v1/nodes/{name}/cordon)
+	CordonNode(w http.ResponseWriter, r *http.Request, name NodeName, params CordonNodeParams)
+	// DrainNode Cordon a node, and have its restartable jobs save and move
+	// (POST /api/v1/nodes/{name}/drain)
+	DrainNode(w http.ResponseWriter, r *http.Request, name NodeName, params DrainNodeParams)
+	// UncordonNode Lift a cordon, a drain or a quarantine
+	// (POST /api/v1/nodes/{name}/uncordon)
+	UncordonNode(w http.ResponseWriter, r *http.Request, name NodeName)
 	// DeleteSession Sign out
 	// (DELETE /api/v1/session)
 	DeleteSession(w http.ResponseWriter, r *http.Request)
@@ -1549,6 +1716,12 @@ func (_ Unimplemented) ListShuffles(w http.ResponseWriter, r *http.Request, id I
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// GetStacks Read where each rank's Python is
+// (GET /api/v1/jobs/{id}/stacks)
+func (_ Unimplemented) GetStacks(w http.ResponseWriter, r *http.Request, id ID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // StopJob Ask a job to save a checkpoint and stop
 // (POST /api/v1/jobs/{id}/stop)
 func (_ Unimplemented) StopJob(w http.ResponseWriter, r *http.Request, id ID) {
@@ -1570,6 +1743,30 @@ func (_ Unimplemented) ReadTensorRows(w http.ResponseWriter, r *http.Request, id
 // ListNodes List nodes by name
 // (GET /api/v1/nodes)
 func (_ Unimplemented) ListNodes(w http.ResponseWriter, r *http.Request, params ListNodesParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetNode Get a node
+// (GET /api/v1/nodes/{name})
+func (_ Unimplemented) GetNode(w http.ResponseWriter, r *http.Request, name NodeName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// CordonNode Start no more attempts on a node
+// (POST /api/v1/nodes/{name}/cordon)
+func (_ Unimplemented) CordonNode(w http.ResponseWriter, r *http.Request, name NodeName, params CordonNodeParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// DrainNode Cordon a node, and have its restartable jobs save and move
+// (POST /api/v1/nodes/{name}/drain)
+func (_ Unimplemented) DrainNode(w http.ResponseWriter, r *http.Request, name NodeName, params DrainNodeParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// UncordonNode Lift a cordon, a drain or a quarantine
+// (POST /api/v1/nodes/{name}/uncordon)
+func (_ Unimplemented) UncordonNode(w http.ResponseWriter, r *http.Request, name NodeName) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2918,6 +3115,32 @@ func (siw *ServerInterfaceWrapper) ListShuffles(w http.ResponseWriter, r *http.R
 	handler.ServeHTTP(w, r)
 }
 
+// GetStacks operation middleware
+func (siw *ServerInterfaceWrapper) GetStacks(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetStacks(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // StopJob operation middleware
 func (siw *ServerInterfaceWrapper) StopJob(w http.ResponseWriter, r *http.Request) {
 
@@ -3139,6 +3362,142 @@ func (siw *ServerInterfaceWrapper) ListNodes(w http.ResponseWriter, r *http.Requ
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ListNodes(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetNode operation middleware
+func (siw *ServerInterfaceWrapper) GetNode(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "name" -------------
+	var name NodeName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetNode(w, r, name)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// CordonNode operation middleware
+func (siw *ServerInterfaceWrapper) CordonNode(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "name" -------------
+	var name NodeName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params CordonNodeParams
+
+	// ------------- Optional query parameter "reason" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.CordonNode(w, r, name, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// DrainNode operation middleware
+func (siw *ServerInterfaceWrapper) DrainNode(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "name" -------------
+	var name NodeName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params DrainNodeParams
+
+	// ------------- Optional query parameter "reason" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DrainNode(w, r, name, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// UncordonNode operation middleware
+func (siw *ServerInterfaceWrapper) UncordonNode(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "name" -------------
+	var name NodeName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.UncordonNode(w, r, name)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -3514,6 +3873,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Post(options.BaseURL+"/api/v1/jobs/{id}/cancel", wrapper.CancelJob)
 	})
 	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/stacks", wrapper.GetStacks)
+	})
+	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/api/v1/jobs/{id}/save", wrapper.SaveJob)
 	})
 	r.Group(func(r chi.Router) {
@@ -3575,6 +3937,18 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/nodes", wrapper.ListNodes)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/nodes/{name}", wrapper.GetNode)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/api/v1/nodes/{name}/cordon", wrapper.CordonNode)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/api/v1/nodes/{name}/drain", wrapper.DrainNode)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/api/v1/nodes/{name}/uncordon", wrapper.UncordonNode)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/bundles/{digest}", wrapper.GetBundle)
@@ -4741,6 +5115,45 @@ func (response ListShufflesdefaultApplicationProblemPlusJSONResponse) VisitListS
 	return err
 }
 
+type GetStacksRequestObject struct {
+	ID ID `json:"id"`
+}
+
+type GetStacksResponseObject interface {
+	VisitGetStacksResponse(w http.ResponseWriter) error
+}
+
+type GetStacks200JSONResponse Stacks
+
+func (response GetStacks200JSONResponse) VisitGetStacksResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetStacksdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetStacksdefaultApplicationProblemPlusJSONResponse) VisitGetStacksResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type StopJobRequestObject struct {
 	ID ID `json:"id"`
 }
@@ -4909,6 +5322,164 @@ type ListNodesdefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response ListNodesdefaultApplicationProblemPlusJSONResponse) VisitListNodesResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetNodeRequestObject struct {
+	Name NodeName `json:"name"`
+}
+
+type GetNodeResponseObject interface {
+	VisitGetNodeResponse(w http.ResponseWriter) error
+}
+
+type GetNode200JSONResponse Node
+
+func (response GetNode200JSONResponse) VisitGetNodeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetNodedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetNodedefaultApplicationProblemPlusJSONResponse) VisitGetNodeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type CordonNodeRequestObject struct {
+	Name   NodeName `json:"name"`
+	Params CordonNodeParams
+}
+
+type CordonNodeResponseObject interface {
+	VisitCordonNodeResponse(w http.ResponseWriter) error
+}
+
+type CordonNode200JSONResponse Node
+
+func (response CordonNode200JSONResponse) VisitCordonNodeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type CordonNodedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response CordonNodedefaultApplicationProblemPlusJSONResponse) VisitCordonNodeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DrainNodeRequestObject struct {
+	Name   NodeName `json:"name"`
+	Params DrainNodeParams
+}
+
+type DrainNodeResponseObject interface {
+	VisitDrainNodeResponse(w http.ResponseWriter) error
+}
+
+type DrainNode200JSONResponse Node
+
+func (response DrainNode200JSONResponse) VisitDrainNodeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DrainNodedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response DrainNodedefaultApplicationProblemPlusJSONResponse) VisitDrainNodeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type UncordonNodeRequestObject struct {
+	Name NodeName `json:"name"`
+}
+
+type UncordonNodeResponseObject interface {
+	VisitUncordonNodeResponse(w http.ResponseWriter) error
+}
+
+type UncordonNode200JSONResponse Node
+
+func (response UncordonNode200JSONResponse) VisitUncordonNodeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type UncordonNodedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response UncordonNodedefaultApplicationProblemPlusJSONResponse) VisitUncordonNodeResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -5382,6 +5953,9 @@ type StrictServerInterface interface {
 	// ListShuffles List the rounds of a job's shuffles, newest first
 	// (GET /api/v1/jobs/{id}/shuffles)
 	ListShuffles(ctx context.Context, request ListShufflesRequestObject) (ListShufflesResponseObject, error)
+	// GetStacks Read where each rank's Python is
+	// (GET /api/v1/jobs/{id}/stacks)
+	GetStacks(ctx context.Context, request GetStacksRequestObject) (GetStacksResponseObject, error)
 	// StopJob Ask a job to save a checkpoint and stop
 	// (POST /api/v1/jobs/{id}/stop)
 	StopJob(ctx context.Context, request StopJobRequestObject) (StopJobResponseObject, error)
@@ -5394,6 +5968,18 @@ type StrictServerInterface interface {
 	// ListNodes List nodes by name
 	// (GET /api/v1/nodes)
 	ListNodes(ctx context.Context, request ListNodesRequestObject) (ListNodesResponseObject, error)
+	// GetNode Get a node
+	// (GET /api/v1/nodes/{name})
+	GetNode(ctx context.Context, request GetNodeRequestObject) (GetNodeResponseObject, error)
+	// CordonNode Start no more attempts on a node
+	// (POST /api/v1/nodes/{name}/cordon)
+	CordonNode(ctx context.Context, request CordonNodeRequestObject) (CordonNodeResponseObject, error)
+	// DrainNode Cordon a node, and have its restartable jobs save and move
+	// (POST /api/v1/nodes/{name}/drain)
+	DrainNode(ctx context.Context, request DrainNodeRequestObject) (DrainNodeResponseObject, error)
+	// UncordonNode Lift a cordon, a drain or a quarantine
+	// (POST /api/v1/nodes/{name}/uncordon)
+	UncordonNode(ctx context.Context, request UncordonNodeRequestObject) (UncordonNodeResponseObject, error)
 	// DeleteSession Sign out
 	// (DELETE /api/v1/session)
 	DeleteSession(ctx context.Context, request DeleteSessionRequestObject) (DeleteSessionResponseObject, error)
@@ -6196,6 +6782,32 @@ func (sh *strictHandler) ListShuffles(w http.ResponseWriter, r *http.Request, id
 	}
 }
 
+// GetStacks operation middleware
+func (sh *strictHandler) GetStacks(w http.ResponseWriter, r *http.Request, id ID) {
+	var request GetStacksRequestObject
+
+	request.ID = id
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetStacks(ctx, request.(GetStacksRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetStacks")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetStacksResponseObject); ok {
+		if err := validResponse.VisitGetStacksResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // StopJob operation middleware
 func (sh *strictHandler) StopJob(w http.ResponseWriter, r *http.Request, id ID) {
 	var request StopJobRequestObject
@@ -6296,6 +6908,112 @@ func (sh *strictHandler) ListNodes(w http.ResponseWriter, r *http.Request, param
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ListNodesResponseObject); ok {
 		if err := validResponse.VisitListNodesResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetNode operation middleware
+func (sh *strictHandler) GetNode(w http.ResponseWriter, r *http.Request, name NodeName) {
+	var request GetNodeRequestObject
+
+	request.Name = name
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetNode(ctx, request.(GetNodeRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetNode")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetNodeResponseObject); ok {
+		if err := validResponse.VisitGetNodeResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// CordonNode operation middleware
+func (sh *strictHandler) CordonNode(w http.ResponseWriter, r *http.Request, name NodeName, params CordonNodeParams) {
+	var request CordonNodeRequestObject
+
+	request.Name = name
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.CordonNode(ctx, request.(CordonNodeRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "CordonNode")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(CordonNodeResponseObject); ok {
+		if err := validResponse.VisitCordonNodeResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// DrainNode operation middleware
+func (sh *strictHandler) DrainNode(w http.ResponseWriter, r *http.Request, name NodeName, params DrainNodeParams) {
+	var request DrainNodeRequestObject
+
+	request.Name = name
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.DrainNode(ctx, request.(DrainNodeRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "DrainNode")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(DrainNodeResponseObject); ok {
+		if err := validResponse.VisitDrainNodeResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// UncordonNode operation middleware
+func (sh *strictHandler) UncordonNode(w http.ResponseWriter, r *http.Request, name NodeName) {
+	var request UncordonNodeRequestObject
+
+	request.Name = name
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.UncordonNode(ctx, request.(UncordonNodeRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "UncordonNode")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(UncordonNodeResponseObject); ok {
+		if err := validResponse.VisitUncordonNodeResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

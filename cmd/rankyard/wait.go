@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"net/http"
 	"strings"
@@ -56,6 +57,16 @@ func (a *app) followChanges(ctx context.Context, c cluster, id string, interrupt
 					a.Notify(event.Message)
 				}
 				failure = ""
+			case "job.running": // only a pause before a restart has a message
+				if event.Message != "" {
+					slowEnd.Stop()
+					a.Notify(strings.TrimPrefix(failure+"; "+event.Message, "; "))
+					failure = ""
+				}
+			case "job.stalled":
+				a.Notify(fmt.Sprintf("stalled: %s; see: rankyard stacks %s", event.Message, id))
+			case "job.interrupting", "job.straggling", "job.moving":
+				a.Notify(event.Message)
 			case "job.succeeded", "job.stopped", "job.failed", "job.cancelled":
 				return false
 			}

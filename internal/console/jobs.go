@@ -44,6 +44,9 @@ func (c *Console) Job(j client.Job) {
 	for _, role := range j.Spec.Roles {
 		rows = append(rows, []string{"Role " + role.Name, fmt.Sprintf("%s x %s: %s", role.Nodes, role.RanksPerNode, strings.Join(role.Command, " "))})
 	}
+	if len(j.Attempts) > 0 {
+		rows = append(rows, progressRows(j)...)
+	}
 	if latest := j.LatestCheckpoint; latest != nil {
 		rows = append(rows, []string{"Checkpoint", fmt.Sprintf("step %d at %s", latest.Step, latest.Path)})
 	}
@@ -67,10 +70,33 @@ func (c *Console) Job(j client.Job) {
 	last := j.Attempts[len(j.Attempts)-1]
 	fmt.Fprintln(c.Out)
 	c.ranks(last.Ranks)
-	if last.Failure != nil {
+	if last.Failure != nil && !job.FailureKind(last.Failure.Kind).Interrupts() {
 		fmt.Fprintln(c.Out)
 		printFailure(c.Out, *last.Failure)
 	}
+}
+
+func progressRows(j client.Job) (rows [][]string) {
+	last := j.Attempts[len(j.Attempts)-1]
+	if last.Step != nil {
+		rows = append(rows, []string{"Step", strconv.FormatInt(*last.Step, 10)})
+	}
+	if last.Straggler != nil {
+		rows = append(rows, []string{"Straggler", last.Straggler.Message})
+	}
+	g, parts := j.Goodput, []string(nil)
+	for _, part := range []struct {
+		name    string
+		seconds float64
+	}{
+		{"useful", g.UsefulSeconds}, {"repeated", g.RepeatedSeconds}, {"starting", g.StartingSeconds},
+		{"blocked on saves", g.SavingSeconds}, {"stalled", g.StalledSeconds}, {"queued again", g.QueuedSeconds},
+	} {
+		if part.seconds >= 0.05 || parts == nil {
+			parts = append(parts, brief(time.Duration(part.seconds*float64(time.Second)))+" "+part.name)
+		}
+	}
+	return append(rows, []string{"Goodput", fmt.Sprintf("%.0f%%: %s", 100*g.Share, strings.Join(parts, ", "))})
 }
 
 func (c *Console) ranks(ranks []client.Rank) {
@@ -101,17 +127,28 @@ func (c *Console) Verdict(j client.Job) {
 	}
 	c.Notify(notice)
 	if j.State == client.JobStateFailed {
-		printFailure(c.Err, *j.Attempts[len(j.Attempts)-1].Failure)
+		failure := *j.Attempts[len(j.Attempts)-1].Failure
+		printFailure(c.Err, failure)
+		if strings.HasSuffix(j.Reason, job.RepeatedFault) {
+			fmt.Fprintln(c.Err, "Not restarted again:", job.RepeatedFault+".")
+		}
+		if len(failure.Stacks) > 1 {
+			fmt.Fprintln(c.Err, "All ranks' stacks: rankyard stacks", j.ID)
+		}
 	}
 }
 
 func printFailure(w io.Writer, f client.Failure) {
-	fmt.Fprintln(w, "First failure:", printable(culprit(f)))
-	if f.Traceback == nil {
-		return
+	printIndented(w, "First failure: "+culprit(f), *cmp.Or(f.Traceback, new("")))
+	if f.Output != nil {
+		printIndented(w, "Its last output:", *f.Output)
 	}
-	for line := range strings.SplitSeq(printable(*f.Traceback), "\n") {
-		fmt.Fprintln(w, "    "+line)
+}
+
+func printIndented(w io.Writer, heading, text string) {
+	fmt.Fprintln(w, printable(heading))
+	for line := range strings.Lines(printable(text)) {
+		fmt.Fprintln(w, "    "+strings.TrimSuffix(line, "\n"))
 	}
 }
 
@@ -128,6 +165,10 @@ func elapsed(from, to *time.Time) string {
 	if to != nil {
 		duration = to.Sub(*from)
 	}
+	return brief(duration)
+}
+
+func brief(duration time.Duration) string {
 	if duration < 10*time.Second {
 		return fmt.Sprintf("%.1fs", max(duration, 0).Seconds())
 	}

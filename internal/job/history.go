@@ -18,6 +18,9 @@ type History struct {
 	Shunned map[string]time.Time `json:"shunned,omitempty"`
 }
 
+// RepeatedFault ends the reason of a job that had restarts left.
+const RepeatedFault = "it failed twice at the same point with no progress between, which looks like a bug in the script"
+
 // Restartable reports whether the job resumes by itself, and so may be preempted, resized or moved.
 func (j Job) Restartable() bool {
 	latest := j.Latest()

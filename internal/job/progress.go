@@ -5,16 +5,20 @@ import "time"
 // Progress is how one node's ranks are getting on. It has durations by the node's
 // own clock and no times, so it can be compared with any other node's.
 type Progress struct {
-	Elapsed time.Duration `json:"elapsed"` // from the ranks' start until now, or until they were stopped
-	Quiet   time.Duration `json:"quiet"`   // since the last beat: a step, or until the first step any output
-	Rhythm  Rhythm        `json:"rhythm,omitzero"`
-	Steps   *Steps        `json:"steps,omitempty"`
+	Prepared time.Duration `json:"prepared"` // from the attempt's arrival until the ranks' start
+	Elapsed  time.Duration `json:"elapsed"`  // from the ranks' start until now, or until they were stopped
+	Quiet    time.Duration `json:"quiet"`    // since the last beat: a step, or until the first step any output
+	Rhythm   Rhythm        `json:"rhythm,omitzero"`
+	Steps    *Steps        `json:"steps,omitempty"`
 
 	Saving  time.Duration `json:"saving,omitempty"`  // the longest that saves have blocked any one rank
 	Stalled time.Duration `json:"stalled,omitempty"` // in the stalls that have ended
 	// Waiting is the share of recent time that each rank, in the order of the report's, has waited for others.
 	Waiting []float64 `json:"waiting,omitempty"`
 }
+
+// Unmeasured stands in Waiting for a rank that has ended, has just started, or runs no Python.
+const Unmeasured = -1
 
 // Steps is what ranks have reported through the SDK.
 type Steps struct {
@@ -31,8 +35,12 @@ type Rhythm struct {
 }
 
 // StallsAfter returns how long a gap must be to count as a stall.
-func (r Rhythm) StallsAfter() time.Duration {
-	const enoughBeats, shortest, withoutRhythm = 5, 10 * time.Second, 5 * time.Minute
+func (p Progress) StallsAfter() time.Duration {
+	const enoughBeats, withoutRhythm = 5, 5 * time.Minute
+	r, shortest := p.Rhythm, 10*time.Second
+	if p.Steps == nil {
+		shortest = 30 * time.Second // output comes in bursts
+	}
 	limit := max(10*r.Usual, 2*r.Longest, shortest)
 	if r.Beats < enoughBeats {
 		return max(limit, withoutRhythm)
@@ -44,6 +52,7 @@ func (r Rhythm) StallsAfter() time.Duration {
 type Alerts struct {
 	Stalls  int  `json:"stalls,omitempty"` // so far
 	Stalled bool `json:"stalled,omitempty"`
+	Hung    bool `json:"hung,omitempty"` // past the job's time-out; it ends when the stacks are in
 	// Stall describes the present one, once the nodes have sent their stacks.
 	Stall     string     `json:"stall,omitempty"`
 	Straggler *Straggler `json:"straggler,omitempty"`

@@ -20,15 +20,24 @@ type Report struct {
 	Halted       bool     `json:"halted,omitempty"`        // its ranks have saved in order to stop, and were told to exit
 	Yielded      bool     `json:"yielded,omitempty"`       // the same, in order to make way and go on later
 
-	PulseAddress string        `json:"pulse_address,omitempty"` // where the job's other runners ask whether this one lives
-	Unheard      []string      `json:"unheard,omitempty"`       // of the nodes that it watches, those that have fallen silent
-	Heard        []string      `json:"heard,omitempty"`         // and the others
-	ClockAhead   time.Duration `json:"clock_ahead,omitempty"`   // of that of the attempt's first node
+	PulseAddress string             `json:"pulse_address,omitempty"` // where the job's other runners ask whether this one lives
+	Unreached    map[string]string  `json:"unreached,omitempty"`     // the nodes that failed its check, with the reasons
+	Peers        map[string]Silence `json:"peers,omitempty"`         // the nodes that it watches
+	ClockAhead   time.Duration      `json:"clock_ahead,omitempty"`   // of that of the attempt's first node
 
 	Progress *Progress `json:"progress,omitempty"`  // once its ranks have started
 	Stacks   []Stack   `json:"stacks,omitempty"`    // during a stall, or after a hang
 	StacksOf int       `json:"stacks_of,omitempty"` // the number of that stall
 }
+
+// Silence is for how long a runner has not heard another. It is zero until that is long enough to matter.
+type Silence struct {
+	For  time.Duration `json:"for,omitempty"`
+	Dead bool          `json:"dead,omitempty"` // its machine answers, and says that it is gone
+}
+
+// Heard reports whether nothing is amiss.
+func (s Silence) Heard() bool { return s == Silence{} }
 
 // Stage is how far a node has got with its part of an attempt.
 type Stage string
@@ -84,6 +93,7 @@ type Failure struct {
 	Message   string      `json:"message"`
 	Traceback string      `json:"traceback,omitempty"`
 	Output    string      `json:"output,omitempty"` // the rank's last lines
+	Stacks    []Stack     `json:"stacks,omitempty"` // every rank's, after a hang
 	At        time.Time   `json:"at"`
 }
 

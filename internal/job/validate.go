@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -49,6 +50,7 @@ func (s Spec) Validate() error {
 	v.between("priority", s.Priority, math.MinInt32, math.MaxInt32)
 	v.between("max_restarts", s.MaxRestarts, 0, math.MaxInt32)
 	v.require(s.Grace <= MaxGrace, "grace", "must be at most 24h, not %s", s.Grace)
+	v.require(s.HangTimeout == 0 || s.HangTimeout >= Duration(time.Second), "hang_timeout", "must be at least 1s, or 0 for none, not %s", s.HangTimeout)
 	v.require(s.Store == StoreInRunner || s.Store == StoreInRank0, "store", "must be runner or rank0, not %q", s.Store)
 	v.between("master_port", s.MasterPort, 0, math.MaxUint16)
 	v.text("python", s.Python)

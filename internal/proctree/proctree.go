@@ -6,7 +6,9 @@ package proctree
 import (
 	"bytes"
 	"os"
+	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 )
 
@@ -15,9 +17,10 @@ type Process struct {
 	PID    int
 	parent int
 	start  string
+	dead   bool // a zombie
 }
 
-// read reports false for a process that is gone or a zombie.
+// read reports false for a process that is gone.
 func read(pid int) (Process, bool) {
 	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	if err != nil {
@@ -32,7 +35,7 @@ func read(pid int) (Process, bool) {
 	parentPID, _ := strconv.Atoi(string(fields[parent]))
 	// A process whose first thread has exited shows as a zombie while the others run.
 	dead := bytes.ContainsAny(fields[state], "ZX") && string(fields[threads]) == "1"
-	return Process{PID: pid, parent: parentPID, start: string(fields[start])}, !dead
+	return Process{PID: pid, parent: parentPID, start: string(fields[start]), dead: dead}, true
 }
 
 // Signal signals the process, unless it has ended.
@@ -42,30 +45,48 @@ func (p Process) Signal(signal syscall.Signal) {
 		return
 	}
 	defer handle.Release()
-	if now, alive := read(p.PID); alive && now.start == p.start {
+	if now, found := read(p.PID); found && now.start == p.start {
 		_ = handle.Signal(signal) // it may still end first
 	}
 }
 
-// Descendants lists the living descendants of this process, parents first.
-func Descendants() []Process {
+// Descendants lists the living descendants of this process, parents first, but for the spared children and
+// theirs. spared is called after the search, so that it also covers a child that was started meanwhile.
+func Descendants(spared func() []int) []Process {
 	self := os.Getpid()
-	return family(func(p Process) bool { return p.parent == self })
+	skipped := sync.OnceValue(spared)
+	return family(func(p Process) bool { return p.parent == self && !slices.Contains(skipped(), p.PID) })
+}
+
+// HasChildren reports whether this process has a child that is not spared, even a dead one. A living descendant
+// always has one above it, so while nobody reaps, no process can slip through by forking.
+func HasChildren(spared func() []int) bool {
+	all, self := everyProcess(), os.Getpid()
+	skipped := spared()
+	return slices.ContainsFunc(all, func(p Process) bool { return p.parent == self && !slices.Contains(skipped, p.PID) })
+}
+
+func everyProcess() []Process {
+	entries, _ := os.ReadDir("/proc") // whatever could be read is all there is to go by
+	var all []Process
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if p, found := read(pid); found {
+				all = append(all, p)
+			}
+		}
+	}
+	return all
 }
 
 // family lists the living processes that are founders or descend from one.
 func family(isFounder func(Process) bool) []Process {
-	entries, _ := os.ReadDir("/proc") // whatever could be read is all there is to go by
 	var members []Process
 	children := map[int][]Process{}
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		if p, alive := read(pid); alive && isFounder(p) {
+	for _, p := range everyProcess() {
+		if !p.dead && isFounder(p) {
 			members = append(members, p)
-		} else if alive {
+		} else if !p.dead {
 			children[p.parent] = append(children[p.parent], p)
 		}
 	}

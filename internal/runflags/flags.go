@@ -19,10 +19,10 @@ type Flags struct {
 	torchrun
 	set *pflag.FlagSet
 
-	file, name, grace, python, store, on string
-	labels, env                          []string
-	priority, gpusPerRank                int
-	ship, inPlace                        bool
+	file, name, grace, hangTimeout, python, store, on string
+	labels, env                                       []string
+	priority, gpusPerRank                             int
+	ship, inPlace, restartable, cold                  bool
 }
 
 // Register defines the flags on a set, after any others that it will have.
@@ -33,6 +33,9 @@ func Register(set *pflag.FlagSet) *Flags {
 	set.StringArrayVar(&f.labels, "label", nil, "label the job `KEY=VALUE`")
 	set.IntVar(&f.priority, "priority", 0, "a higher priority runs first")
 	set.StringVar(&f.grace, "grace", job.DefaultGrace.String(), "`time` from SIGTERM to SIGKILL")
+	set.BoolVar(&f.restartable, "restartable", false, "the script resumes by itself, so it may be preempted, resized or moved")
+	set.StringVar(&f.hangTimeout, "hang-timeout", "", "fail an attempt that makes no progress for this `time` (default: never)")
+	set.BoolVar(&f.cold, "cold", false, "start each rank as a new interpreter, not by forking a warm one")
 	set.StringArrayVar(&f.env, "env", nil, "set a variable with `KEY=VALUE`, or pass yours on with KEY")
 	set.StringVar(&f.python, "python", "", "the interpreter's `path` on the nodes (default: the path of yours)")
 	set.BoolVar(&f.ship, "ship", false, "ship the working folder, on the local cluster too")
@@ -110,6 +113,12 @@ func (f *Flags) apply(name string, spec *job.Spec) (err error) {
 		spec.Priority = f.priority
 	case "grace":
 		spec.Grace, err = job.ParseDuration(f.grace)
+	case "restartable":
+		spec.Restartable = f.restartable
+	case "hang-timeout":
+		spec.HangTimeout, err = job.ParseDuration(f.hangTimeout)
+	case "cold":
+		spec.Cold = f.cold
 	case "env":
 		spec.Env, err = WithVariables(spec.Env, f.env)
 	case "python":

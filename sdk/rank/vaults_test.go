@@ -74,3 +74,4 @@ func (*job) Record(records.Checkpoint) {}
 func (*job) Claimed(records.Folder)    {}
 func (*job) Saving(string)             {}
 func (*job) Halted()                   {}
+func (*job) Yielded()                  {}

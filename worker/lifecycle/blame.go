@@ -14,15 +14,18 @@ import (
 var (
 	fromCollectives = regexp.MustCompile(`(?i)gloo|nccl|c10d|torch\.distributed|rankyard\.PeerLost`)
 	peerWentAway    = regexp.MustCompile(`(?i)connection (closed|reset) by peer|broken pipe|remote process exited|` +
-		`ncclRemoteError|DistNetworkError|gloo::IoException|connection was likely closed|connectFullMesh failed|PeerLost`)
+		`ncclRemoteError|DistNetworkError|gloo::IoException|connection was likely closed|connectFullMesh failed|PeerLost|` +
+		`timed out waiting|collective operation timeout`)
 )
 
 // weight orders the evidence; within one weight, the earliest wins.
 type weight int
 
 const (
-	cause       weight = iota // it failed by itself
+	vanished    weight = iota // a node that its peers no longer hear; they may have failed of that in any way
+	cause                     // it failed by itself
 	interrupted               // it had raised and was still exiting when it was told to stop
+	unheard                   // a node that only the server has lost
 	symptom                   // it failed because a peer had gone
 )
 
@@ -35,8 +38,10 @@ type suspect struct {
 //
 // The first rank to exit is often not the first to fail: Python closes its sockets
 // well before it exits, and the peers that notice may be quicker about it. So a rank
-// counts from when it raised, and one that only lost its peer comes last.
-func firstFailure(attempt *job.Attempt) *job.Failure { return first(suspectsIn(attempt)) }
+// counts from when it raised, by the first node's clock, and one that only lost its peer comes last.
+func firstFailure(attempt *job.Attempt) *job.Failure {
+	return cmp.Or(unreachable(attempt), first(suspectsIn(attempt)))
+}
 
 func first(suspects []suspect) *job.Failure {
 	if !slices.ContainsFunc(suspects, func(s suspect) bool { return s.weight != interrupted }) {
@@ -51,17 +56,15 @@ func first(suspects []suspect) *job.Failure {
 func suspectsIn(attempt *job.Attempt) []suspect {
 	var suspects []suspect
 	for _, placement := range attempt.Placements {
-		suspects = append(suspects, suspectsOn(placement)...)
+		suspects = append(suspects, suspectsOn(attempt, placement)...)
 	}
 	return suspects
 }
 
-func suspectsOn(placement job.Placement) []suspect {
+func suspectsOn(attempt *job.Attempt, placement job.Placement) []suspect {
 	var suspects []suspect
-	for _, failure := range []*job.Failure{placement.Report.Failure, placement.Loss} {
-		if failure != nil {
-			suspects = append(suspects, suspect{cause, *failure})
-		}
+	if failure := placement.Report.Failure; failure != nil {
+		suspects = append(suspects, suspect{cause, *failure})
 	}
 	for _, rank := range placement.Report.Ranks {
 		if weight, suspected := weigh(rank.Exit); suspected {
@@ -69,31 +72,43 @@ func suspectsOn(placement job.Placement) []suspect {
 		}
 	}
 	for i := range suspects {
-		suspects[i].failure.Node = placement.Node
+		f := &suspects[i].failure
+		f.Node, f.At = placement.Node, f.At.Add(-placement.Report.ClockAhead)
 	}
-	return suspects
+	missesIt := func(witness job.Placement) bool { return !witness.Report.Peers[placement.Node].Heard() }
+	switch {
+	case placement.Loss == nil:
+		return suspects
+	case slices.ContainsFunc(attempt.Placements, missesIt):
+		return append(suspects, suspect{vanished, *placement.Loss})
+	default:
+		return append(suspects, suspect{unheard, *placement.Loss})
+	}
+}
+
+func lostPeer(exit *job.Exit) bool {
+	complaint := cmp.Or(exit.Exception, exit.Traceback)
+	return fromCollectives.MatchString(complaint) && peerWentAway.MatchString(complaint)
 }
 
 func weigh(exit *job.Exit) (weight, bool) {
 	if exit == nil || exit.Code == 0 {
 		return 0, false
 	}
-	complaint := cmp.Or(exit.Exception, exit.Traceback)
-	lostPeer := fromCollectives.MatchString(complaint) && peerWentAway.MatchString(complaint)
 	switch {
-	case !exit.Stopped && lostPeer:
+	case !exit.Stopped && lostPeer(exit) && !exit.OutOfMemory:
 		return symptom, true
 	case !exit.Stopped:
 		return cause, true
 	default:
-		return interrupted, exit.Exception != "" && !lostPeer
+		return interrupted, exit.Exception != "" && !lostPeer(exit)
 	}
 }
 
 func failureOf(rank job.Rank) job.Failure {
 	exit := rank.Exit
 	failure := job.Failure{
-		Kind: job.FailureExit, Role: rank.Role, Rank: &rank.Rank, Traceback: exit.Traceback,
+		Kind: job.FailureExit, Role: rank.Role, Rank: &rank.Rank, Traceback: exit.Traceback, Output: exit.Output,
 		Message: fmt.Sprintf("exited with code %d", exit.Code), At: exit.At,
 	}
 	if exit.Exception != "" {
@@ -103,6 +118,9 @@ func failureOf(rank job.Rank) job.Failure {
 		}
 	} else if exit.Signal != "" {
 		failure.Kind, failure.Message = job.FailureSignal, "killed by "+exit.Signal
+	}
+	if exit.OutOfMemory {
+		failure.Kind, failure.Message = job.FailureOOM, "out of memory: "+failure.Message
 	}
 	return failure
 }

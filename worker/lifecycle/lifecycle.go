@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/rankyard/rankyard/internal/job"
-	"github.com/rankyard/rankyard/internal/words"
 )
 
 // Next returns the job after its next step, or false if it has none to take now.
@@ -30,7 +29,7 @@ func Next(j job.Job) (job.Job, bool) {
 	case attempt.Phase == job.PhasePreparing:
 		changed = stop(j, attempt) || start(attempt)
 	default:
-		changed = markRunning(&j, attempt) || stop(j, attempt)
+		changed = markRunning(&j, attempt) || stop(j, attempt) || alert(j, attempt)
 	}
 	return j, changed
 }
@@ -70,8 +69,8 @@ func markRunning(j *job.Job, attempt *job.Attempt) bool {
 	return true
 }
 
-// stop ends an attempt that was cancelled, has halted, has failed or has finished. A
-// cancelled one is given no failure: ranks that crash as their peers stop are not at fault.
+// stop ends an attempt that was cancelled or interrupted, or has halted, failed or finished.
+// A cancelled one is given no failure: ranks that crash as their peers stop are not at fault.
 func stop(j job.Job, attempt *job.Attempt) bool {
 	var due bool
 	switch {
@@ -80,8 +79,17 @@ func stop(j job.Job, attempt *job.Attempt) bool {
 	case halted(attempt):
 		attempt.Failure = failureWhileHalting(attempt)
 		due = attempt.Failure != nil || saversHaveExited(attempt)
+	case yielded(attempt):
+		attempt.Failure = failureWhileHalting(attempt)
+		if attempt.Failure == nil && saversHaveExited(attempt) {
+			attempt.Failure = attempt.Interruption
+		}
+		due = attempt.Failure != nil
 	default:
-		attempt.Failure = firstFailure(attempt)
+		attempt.Failure = cmp.Or(firstFailure(attempt), hang(attempt))
+		if attempt.Failure == nil && !finished(attempt) && makesWayUnsaved(attempt) {
+			attempt.Failure = attempt.Interruption
+		}
 		nothingToSave := attempt.StopOrdered && attempt.Phase == job.PhasePreparing
 		due = attempt.Failure != nil || finished(attempt) || nothingToSave
 	}
@@ -91,13 +99,18 @@ func stop(j job.Job, attempt *job.Attempt) bool {
 	return due
 }
 
+// makesWayUnsaved reports whether an interrupted attempt is to get SIGTERM: it has no Checkpoints, or its time is up.
+func makesWayUnsaved(attempt *job.Attempt) bool {
+	return attempt.Interruption != nil && (len(attempt.SavingRoles()) == 0 || stoppedByRunner(attempt))
+}
+
 // end closes an attempt when nothing is left of it on any node that can be heard. One
 // that has failed need not have flushed its saves: the next can start meanwhile.
 func end(j job.Job, attempt *job.Attempt) bool {
 	failure := finalFailure(j, attempt)
 	for _, placement := range attempt.Placements {
 		stage := placement.Report.Stage
-		if placement.Loss == nil && stage != job.StageEnded && (failure == nil || !stage.Vacated()) {
+		if placement.Loss == nil && stage != job.StageEnded && (failure == nil || failure.Kind.Interrupts() || !stage.Vacated()) {
 			return false
 		}
 	}
@@ -108,6 +121,14 @@ func end(j job.Job, attempt *job.Attempt) bool {
 // finalFailure settles the blame anew, for when every exit is known.
 func finalFailure(j job.Job, attempt *job.Attempt) *job.Failure {
 	switch {
+	case attempt.Failure != nil && attempt.Failure.Kind.Interrupts():
+		return cmp.Or(unsaved(attempt), attempt.Failure)
+	case attempt.Failure != nil && attempt.Failure.Kind == job.FailureHang:
+		hung := *attempt.Failure
+		if hung.Rank != nil {
+			hung.Output = exitOf(attempt, hung.Role, *hung.Rank).Output
+		}
+		return &hung
 	case attempt.Failure != nil:
 		return cmp.Or(firstFailure(attempt), attempt.Failure)
 	case j.CancelledBy != "":
@@ -143,7 +164,10 @@ func conclude(j *job.Job) bool {
 // verdict is the restart policy, for a job with no attempt under way.
 func verdict(j job.Job) (job.State, string) {
 	attempt := cmp.Or(j.Latest(), &job.Attempt{})
-	failedForGood := attempt.Failure != nil && !mayRestart(j, attempt)
+	var failure string
+	if attempt.Failure != nil {
+		failure = ending(j, attempt)
+	}
 	switch {
 	case len(j.Attempts) > 0 && succeeded(attempt):
 		return job.Succeeded, "every rank exited with code 0"
@@ -151,10 +175,8 @@ func verdict(j job.Job) (job.State, string) {
 		return job.Cancelled, fmt.Sprintf("cancelled by %s; a save may not have reached storage: %s", j.CancelledBy, unsaved(attempt))
 	case j.CancelledBy != "":
 		return job.Cancelled, "cancelled by " + j.CancelledBy
-	case failedForGood && attempt.Number > 0:
-		return job.Failed, fmt.Sprintf("%s (after %s)", attempt.Failure, words.Count(attempt.Number, "restart"))
-	case failedForGood:
-		return job.Failed, attempt.Failure.String()
+	case failure != "":
+		return job.Failed, failure
 	case j.StoppedBy != "" || halted(attempt):
 		return job.Stopped, "stopped by " + cmp.Or(j.StoppedBy, "its stop file")
 	default:
@@ -162,15 +184,8 @@ func verdict(j job.Job) (job.State, string) {
 	}
 }
 
-// mayRestart refuses where another attempt could only fail in the same way, or is not wanted.
-func mayRestart(j job.Job, attempt *job.Attempt) bool {
-	kind := attempt.Failure.Kind
-	return attempt.Number < j.Spec.MaxRestarts && kind != job.FailureStart && kind != job.FailureStore &&
-		!attempt.StopOrdered && !halted(attempt)
-}
-
 func succeeded(attempt *job.Attempt) bool {
-	return finished(attempt) && !halted(attempt) && unsaved(attempt) == nil
+	return finished(attempt) && !halted(attempt) && !yielded(attempt) && unsaved(attempt) == nil
 }
 
 func finished(attempt *job.Attempt) bool {

@@ -22,26 +22,41 @@ type story struct {
 }
 
 func newStory(t *testing.T, maxRestarts int) *story {
-	s := &story{t, job.Job{State: job.Queued, Spec: job.Spec{MaxRestarts: maxRestarts}}}
+	return storyOf(t, job.Spec{MaxRestarts: maxRestarts})
+}
+
+func storyOf(t *testing.T, spec job.Spec) *story {
+	s := &story{t, job.Job{ID: "j", State: job.Queued, Spec: spec}}
 	s.expect("queued, wants an attempt")
 	return s.place()
 }
 
 func (s *story) place() *story {
 	attempt := job.Attempt{Number: len(s.Attempts), Phase: job.PhasePreparing, Worlds: map[string]job.World{"r": {}}}
-	for rank, name := range []string{"a", "b"} {
+	attempt.History = Inheritance(s.Job)
+	for rank, name := range s.nodes() {
 		attempt.Placements = append(attempt.Placements, job.Placement{Node: name, Shares: []job.Share{{Role: "r", FirstRank: rank, Ranks: 1}}})
 	}
 	s.Attempts = append(s.Attempts, attempt)
 	return s
 }
 
+// nodes are more than two if the spec names them.
+func (s *story) nodes() []string {
+	if s.Spec.On != nil {
+		return s.Spec.On
+	}
+	return []string{"a", "b"}
+}
+
 func (s *story) on(rank int) *job.Placement { return &s.Latest().Placements[rank] }
 
 func (s *story) run() *story {
-	s.on(0).Report.Stage, s.on(1).Report.Stage = job.StagePrepared, job.StagePrepared
+	for rank := range s.nodes() {
+		s.on(rank).Report = job.Report{Stage: job.StagePrepared, StorePorts: map[string]int{"r": 1}}
+	}
 	s.settle()
-	for rank := range 2 {
+	for rank := range s.nodes() {
 		s.on(rank).Report = job.Report{Stage: job.StageStarted, Ranks: []job.Rank{{Role: "r", Rank: rank}}}
 	}
 	return s.expect("running, attempt running")
@@ -174,8 +189,8 @@ func TestSilenceCountsOnlyWhileSomeoneListens(t *testing.T) {
 	var watch Watch
 	firstLoss := func(from, to float64) float64 {
 		for now := from; now <= to; now++ {
-			if lost := watch.Lost(nodes, at(now), 10*time.Second); len(lost) > 0 {
-				assert.Equal(t, nodes[:1], lost)
+			if hearing := watch.Look(nodes, at(now), 10*time.Second); hearing.Lost("a") {
+				assert.True(t, hearing.Lost("gone"))
 				return now
 			}
 		}

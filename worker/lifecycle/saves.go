@@ -11,6 +11,11 @@ func halted(attempt *job.Attempt) bool {
 	return slices.ContainsFunc(attempt.Placements, func(p job.Placement) bool { return p.Report.Halted })
 }
 
+// yielded reports whether ranks have saved in order to make way.
+func yielded(attempt *job.Attempt) bool {
+	return slices.ContainsFunc(attempt.Placements, func(p job.Placement) bool { return p.Report.Yielded })
+}
+
 // saversHaveExited reports whether no rank is left that could save.
 func saversHaveExited(attempt *job.Attempt) bool {
 	missing, roles := 0, attempt.SavingRoles()
@@ -31,13 +36,16 @@ func saversHaveExited(attempt *job.Attempt) bool {
 	return missing == 0
 }
 
-// mayYetSave reports whether a cancelled attempt is still using its grace period to save.
-// Its runners keep the time, so a rank that they have stopped means that it is up.
+// mayYetSave reports whether an attempt that must end is still using its time to save.
 func mayYetSave(attempt *job.Attempt) bool {
-	stoppedByRunner := func(p job.Placement) bool {
+	return !saversHaveExited(attempt) && firstFailure(attempt) == nil && !stoppedByRunner(attempt)
+}
+
+// stoppedByRunner means that the time to save is up, since the runners keep it.
+func stoppedByRunner(attempt *job.Attempt) bool {
+	return slices.ContainsFunc(attempt.Placements, func(p job.Placement) bool {
 		return slices.ContainsFunc(p.Report.Ranks, func(rank job.Rank) bool { return rank.Exit != nil && rank.Exit.Stopped })
-	}
-	return !saversHaveExited(attempt) && firstFailure(attempt) == nil && !slices.ContainsFunc(attempt.Placements, stoppedByRunner)
+	})
 }
 
 // unsaved returns why a save of the attempt may not have reached storage, or nil.
@@ -45,7 +53,7 @@ func unsaved(attempt *job.Attempt) *job.Failure {
 	saves := len(attempt.SavingRoles()) > 0
 	var suspects []suspect
 	for _, placement := range attempt.Placements {
-		for _, s := range suspectsOn(placement) {
+		for _, s := range suspectsOn(attempt, placement) {
 			switch kind := s.failure.Kind; {
 			case kind == job.FailureCheckpoint,
 				saves && kind == job.FailureRunnerLost,

@@ -4,7 +4,6 @@ package ranklog
 
 import (
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -36,6 +35,8 @@ type Log struct {
 	sinkErr        error
 	outbox         []job.LogLine
 	errorTail      lastLines
+	outputTail     lastLines
+	remarks        lastLines // standard error, but for tracebacks
 	tracebacks     tracebackFinder
 }
 
@@ -77,11 +78,7 @@ func (l *Log) Flush(now time.Time) {
 func (l *Log) LastWords() (Exception, string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var tail []byte
-	for _, line := range l.errorTail.lines() {
-		tail = append(append(tail, line.text...), '\n')
-	}
-	return l.tracebacks.last(), strings.TrimRight(string(LastBytes(tail)), "\n")
+	return l.tracebacks.last(), string(LastBytes(joined(l.errorTail.lines())))
 }
 
 func (l *Log) buffer(stream job.Stream) *lineBuffer {
@@ -106,7 +103,9 @@ func (l *Log) line(stream job.Stream, text []byte, cut int64) {
 	if stream == job.Stderr {
 		l.errorTail.add(stream, text, cut)
 		l.tracebacks.see(text, l.now)
+		l.remark(text)
 	} else {
+		l.outputTail.add(stream, text, cut)
 		l.tracebacks.seeStdout(l.now)
 	}
 	if l.budget.exhausted {
