@@ -48,7 +48,7 @@ func TestWhatIsPreloaded(t *testing.T) {
 		},
 		"a write in a function": {
 			script: "from setup import limit; limit()\nimport pandas", files: tree{"setup.py": "import os\ndef limit(): os.environ['OMP_NUM_THREADS'] = '1'"},
-			notice: "starting cold: pandas is not preloaded: its native code may read OMP_NUM_THREADS, which the script sets",
+			notice: "starting cold: pandas is not preloaded: it may read OMP_NUM_THREADS, which the script sets",
 		},
 		"a computed name":  {script: "import os, scipy\nos.environ['A' + 'B'] = ''\nimport pandas", preloaded: "scipy", notice: "train.py:2 changes the environment first"},
 		"an alias":         {script: "import os; env = os.environ\nimport pandas", notice: "train.py:1 changes the environment first"},
@@ -59,6 +59,7 @@ func TestWhatIsPreloaded(t *testing.T) {
 		"a hidden module":  {script: "import pandas", files: tree{pandas: "import colorsys", "colorsys.py": ""}, notice: "colorsys.py hides a module that it imports"},
 
 		"reads the rank":    {script: "import pandas, scipy", files: tree{pandas: fakeLibrary + "os.getenv('RANK')"}, preloaded: "scipy", notice: "it reads RANK, which differs"},
+		"picks out its own": {script: "import pandas", files: tree{pandas: fakeLibrary + "dict(os.environ), list(os.environ.items())"}, preloaded: "pandas"},
 		"reads the attempt": {script: "import pandas", files: tree{pandas: fakeLibrary + "'RANKYARD_ATTEMPT' in os.environ"}, notice: "it reads RANKYARD_ATTEMPT"},
 		"sets for the next": {script: "import pandas, scipy", files: tree{pandas: fakeLibrary + "os.environ['MODE'] = os.getenv('RANK')", scipy: readsMode}, notice: "it reads RANK"},
 		"a thread": {
@@ -113,7 +114,7 @@ func TestCUDAMayBeLoadedButNotInitialized(t *testing.T) {
 func TestVariablesThatDifferBetweenRanks(t *testing.T) {
 	for variable, wanted := range map[string]string{
 		"CUDA_VISIBLE_DEVICES": "",
-		"OMP_PLACES":           "starting cold: pandas is not preloaded: its native code may read OMP_PLACES, which differs between ranks or attempts",
+		"OMP_PLACES":           "starting cold: pandas is not preloaded: it may read OMP_PLACES, which differs between ranks or attempts",
 	} {
 		t.Run(variable, func(t *testing.T) {
 			f := newFixture(t, tree{"train.py": "import pandas"})

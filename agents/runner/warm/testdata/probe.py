@@ -20,7 +20,7 @@ print(__name__, __file__, __package__, __cached__, __spec__ and __spec__.name, t
 print([(frame.filename, frame.function) for frame in inspect.stack()])
 print(sorted(os.environ.items()), sorted(subprocess.check_output(["env", "-0"]).split(b"\0")))
 print(Path("/proc/self/cmdline").read_bytes(), Path("/proc/self/environ").read_bytes())
-print(Path.cwd(), sorted(os.listdir("/proc/self/fd")), os.getppid(), os.getsid(0) == os.getpid())
+print(Path.cwd(), sorted(Path("/proc/self/fd").iterdir()), os.getppid(), os.getsid(0) == os.getpid())
 print([signal.getsignal(number) for number in signal.valid_signals()], signal.pthread_sigmask(signal.SIG_BLOCK, []))
 for stream in sys.stdin, sys.stdout, sys.stderr:
     print(stream, type(stream.buffer), stream.line_buffering, stream.write_through, stream.seekable())

@@ -6,27 +6,33 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .libraries import READ_RANK
+from .libraries import RANK_READERS
 
 
 @contextlib.contextmanager
 def reads() -> Iterator[set[str]]:
-    """Collects the names of the variables that libraries look up, set or not."""
-    names: set[str] = set()
-    kind: Any = type(os.environ)
-    look_up = kind.__getitem__
+    """Collects the names of the variables that libraries look up, set or not.
 
-    def watched(environ: object, name: str | bytes) -> object:
-        value_matters = isinstance(name, str | bytes) and _reader() not in READ_RANK
-        if value_matters:
+    Going through all of them does not count: tqdm and others do so to pick out their own.
+    """
+    names: set[str] = set()
+    listed: dict[int, object] = {}  # the very strings that iteration gave out, by id
+    kind: Any = type(os.environ)
+    look_up, iterate = kind.__getitem__, kind.__iter__
+
+    def watched_look_up(environ: object, name: object) -> object:
+        if isinstance(name, str | bytes) and id(name) not in listed and _reader() not in RANK_READERS:
             names.add(os.fsdecode(name))
         return look_up(environ, name)
 
-    kind.__getitem__ = watched
+    def watched_iterate(environ: object) -> Iterator[object]:
+        return (listed.setdefault(id(name), name) for name in iterate(environ))
+
+    kind.__getitem__, kind.__iter__ = watched_look_up, watched_iterate
     try:
         yield names
     finally:
-        kind.__getitem__ = look_up
+        kind.__getitem__, kind.__iter__ = look_up, iterate
 
 
 def _reader() -> str:

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Callable
+from types import ModuleType
 
 # Slow to import, and unharmed by a fork unless the hazards module finds otherwise.
 HEAVY = {
@@ -16,19 +18,23 @@ COME_FIRST = {"comet_ml", "eventlet", "gevent", "isaacgym", "sklearnex", "unslot
 # What PyTorch imports on the way to its first step and save.
 LAZY_IN_TORCH = ["torch._dynamo", "torch.profiler._cupti_monitor", "torch.utils.serialization"]
 
-# These read the rank while they load, and renew() has them read it again.
-READ_RANK = {"lightning.fabric.utilities.rank_zero", "lightning_fabric.utilities.rank_zero"}
+# These set rank_zero_only.rank while they load, and renew() does so again in the same way.
+RANK_READERS: dict[str, Callable[[ModuleType], int]] = {
+    "lightning.fabric.utilities.rank_zero": lambda module: module._get_rank() or 0,
+    "lightning_fabric.utilities.rank_zero": lambda module: module._get_rank() or 0,
+    "torchmetrics.utilities.prints": lambda _: int(os.environ.get("LOCAL_RANK", 0)),
+}
 
-_NATIVE_PREFIXES = (
-    "ARROW_", "ATEN_", "BLIS_", "CUDA_", "DNNL_", "GLOG_", "GOMP_", "GOTO", "KINETO_", "KMP_", "MKL_", "NPY_",
-    "OMP_", "ONEDNN_", "OPENBLAS_", "OPENCV_", "PYTORCH_", "TORCH_",
+_UNSEEN_PREFIXES = (
+    "ARROW_", "ATEN_", "BLIS_", "CUDA_", "DNNL_", "FSSPEC_", "GLOG_", "GOMP_", "GOTO", "KINETO_", "KMP_", "MKL_",
+    "NPY_", "OMP_", "ONEDNN_", "OPENBLAS_", "OPENCV_", "PYTORCH_", "TORCH_", "TQDM_",
 )  # fmt: skip
 
 
-def is_native(variable: str) -> bool:
-    """Whether native code may read the variable while it loads, unseen by os.environ."""
+def is_read_unseen(variable: str) -> bool:
+    """Whether a library may read the variable as it loads without looking it up in os.environ, as native code does."""
     read_by_cuinit = variable in ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")  # which only ranks call
-    return variable.startswith(_NATIVE_PREFIXES) and not read_by_cuinit
+    return variable.startswith(_UNSEEN_PREFIXES) and not read_by_cuinit
 
 
 def renew() -> None:
@@ -41,6 +47,6 @@ def renew() -> None:
         process.current_process().authkey = os.urandom(32)
     if threading := sys.modules.get("threading"):
         threading.main_thread()._set_native_id()
-    for name in READ_RANK:
+    for name, read_rank in RANK_READERS.items():
         if module := sys.modules.get(name):
-            module.rank_zero_only.rank = module._get_rank() or 0
+            module.rank_zero_only.rank = read_rank(module)

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from . import environment, hazards
 from .effects import Write
-from .libraries import is_native
+from .libraries import is_read_unseen
 from .planning import Import, Step
 from .sources import Sources, stamp
 
@@ -77,8 +77,8 @@ class Loader:
         # Each refusal costs a new start, so after two the rest is not tried.
         if self._refused and not step.implied and (step.library in self._refused or len(self._refusals) > 1):
             return next(iter(self._refused.values()))
-        native = set(filter(is_native, self._unknown(step))) if step.library not in sys.modules else set()
-        return step.obstacle or (f"its native code may read {self._describe(native)}" if native else "")
+        unseen = set(filter(is_read_unseen, self._unknown(step))) if step.library not in sys.modules else set()
+        return step.obstacle or (f"it may read {self._describe(unseen)}" if unseen else "")
 
     def _import(self, step: Import) -> None:
         before = dict(os.environ)

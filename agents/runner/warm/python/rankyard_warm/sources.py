@@ -77,7 +77,7 @@ class Sources:
         if package:
             parent = self.find(package)
             # By its last name alone, since a namespace package would look for its parent in sys.modules.
-            folders = parent and parent.submodule_search_locations
+            folders = parent.submodule_search_locations if parent else None
             return PathFinder.find_spec(last, _plain(folders)) if folders is not None else None
         editable = (finder for finder in sys.meta_path if finder.__module__.startswith("__editable__"))
         specs = (finder.find_spec(name, None) for finder in editable)
