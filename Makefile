@@ -27,6 +27,7 @@ generate: test-tools
 
 bench: bench-tools build
 	python bench/launch.py
+	python bench/kills.py
 	python bench/dataplane.py
 	python bench/checkpoints.py
 	RAY_PYTHON=$(wildcard $(TOOLS)/ray/bin/python) python bench/shuffles.py

@@ -1,73 +1,68 @@
-"""Times the start of four idle ranks under Rankyard and under torchrun, turn about.
+"""Times the start of four ranks, and their recovery from a kill, under Rankyard and under torchrun, turn about.
 
-The clock runs from starting the launcher's command until the last rank has run its
-first instruction. Rankyard's cluster is already up, in a folder of its own.
+An idle rank is ready once it runs, and a ddp rank after one DistributedDataParallel step. A start
+is timed from the launcher's command, and a recovery from SIGKILL of one rank, until the last rank
+is ready. Rankyard's cluster is already up, in a folder of its own.
 """
 
 import argparse
-import json
+import os
 import signal
 import statistics
-import subprocess
-import sys
 import time
 from pathlib import Path
 
+import table
 from cluster import scratch_cluster
+from launchers import LAUNCHERS, RANKS, launched
 
-RANKS = 4
-TARGET_RATIO = 10
-RANK_SCRIPT = "date +%s.%N >> started; exec sleep 120\n"
-LAUNCHERS = {
-    "rankyard": ["rankyard", "--local", "run"],
-    "torchrun": ["torchrun", "--standalone", "--local-addr", "127.0.0.1"],
+PROGRAMS = {
+    "idle": ["--no-python", "sh", "-c", 'echo "$(date +%s.%N) $$" >> ready; exec sleep 120'],
+    "ddp": [str(table.RANKS / "ddp.py")],
+}
+TARGETS: dict[str, dict[str, float]] = {
+    "idle": {"Start four idle ranks": 10},
+    "ddp": {"Start four DDP ranks, to the first step": 1.5, "Kill one, to the next step": 10},
 }
 
 
-def time_start(launcher: list[str], folder: Path) -> float:
-    """Returns the seconds until every rank had started, and then ends the job."""
-    started = folder / "started"
-    started.write_text("")
-    command = [*launcher, "--nproc-per-node", str(RANKS), "--no-python", "sh", "rank.sh"]
+def time_round(kind: str, launcher: str, folder: Path) -> list[float]:
     began = time.time()
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    try:
-        while len(stamps := started.read_text().split()) < RANKS:
-            if process.poll() is not None or time.time() - began > 60:
-                sys.exit(f"{launcher[0]} did not start the ranks")
-            time.sleep(0.02)  # the ranks take their own times, so this adds nothing
-    finally:
-        process.send_signal(signal.SIGINT)
-        process.wait(60)
-    return max(map(float, stamps)) - began
+    with launched(launcher, folder, int(kind == "ddp"), *PROGRAMS[kind]) as run:
+        started, pids = run.await_attempt(0)
+        if kind == "idle":
+            return [started - began]
+        time.sleep(1)
+        killed = time.time()
+        os.kill(pids[-1], signal.SIGKILL)
+        return [started - began, run.await_attempt(1)[0] - killed]
 
 
-def measure(rounds: int) -> dict[str, list[float]]:
-    with scratch_cluster(agents=1, slots=RANKS) as folder:
-        (folder / "rank.sh").write_text(RANK_SCRIPT)
-        for launcher in LAUNCHERS.values():
-            time_start(launcher, folder)  # fills the page cache
-        seconds: dict[str, list[float]] = {name: [] for name in LAUNCHERS}
-        for _ in range(rounds):
-            for name, launcher in LAUNCHERS.items():
-                seconds[name].append(time_start(launcher, folder))
-        return seconds
+def describe(seconds: list[float]) -> str:
+    return f"{statistics.median(seconds):.3g} s ({min(seconds):.3g} to {max(seconds):.3g})"
+
+
+def compare(kind: str, rounds: int, folder: Path) -> None:
+    seconds: dict[str, list[list[float]]] = {launcher: [] for launcher in LAUNCHERS}
+    for _ in range(1 + rounds):
+        for launcher, times in seconds.items():
+            times.append(time_round(kind, launcher, folder))
+    for column, (work, target) in enumerate(TARGETS[kind].items()):
+        # The first round fills the page cache.
+        ours, peer = ([times[column] for times in seconds[launcher][1:]] for launcher in LAUNCHERS)
+        ratio = statistics.median(peer) / statistics.median(ours)
+        table.row(work, describe(ours), f"torchrun, {describe(peer)}", ratio, target)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=11)
-    parser.add_argument("--json", action="store_true", help="print every measurement")
+    parser.add_argument("kind", nargs="?", choices=PROGRAMS, help="by default, both")
+    parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
-    seconds = measure(args.rounds)
-    medians = {name: statistics.median(times) for name, times in seconds.items()}
-    ratio = medians["torchrun"] / medians["rankyard"]
-    if args.json:
-        print(json.dumps({"seconds": seconds, "ratio": ratio}))
-        return
-    for name, times in seconds.items():
-        print(f"{name:10} median {medians[name]:.3f} s, from {min(times):.3f} to {max(times):.3f} s")
-    print(f"Rankyard starts {RANKS} idle ranks {ratio:.1f} times sooner (target: {TARGET_RATIO})")
+    with scratch_cluster(agents=1, slots=RANKS) as folder:
+        print(table.HEADING)
+        for kind in [args.kind] if args.kind else PROGRAMS:
+            compare(kind, args.rounds, folder)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,10 @@ package e2e
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -23,7 +21,10 @@ import (
 
 // serve starts a server as an operator would, logs in, and returns its port and an agent token.
 func (u user) serve(flags ...string) (port, agentToken string) {
-	server := u.start(append([]string{"server"}, flags...)...)
+	return u.logIn(u.start(append([]string{"server"}, flags...)...))
+}
+
+func (u user) logIn(server *process) (port, agentToken string) {
 	server.awaitOutput("msg=serving")
 	server.awaitOutput("--token ry_")
 	login := regexp.MustCompile(`rankyard (login \S+:(\d+) --token \S+)`).FindStringSubmatch(server.stdout.String())
@@ -96,32 +97,6 @@ print(GREETING, open("attempts").read(), os.path.exists("data"), *seen, sys.exec
 	assert.Contains(t, u.ok("logs", "train", "--attempt", "1"), "hello xx")
 }
 
-// hosts makes network namespaces on one bridge, with the addresses 10.77.0.1 and up,
-// and returns the user as seen on each. Each is named so that only 127.0.1.1 is known for it.
-func (u user) hosts(count int) []user {
-	prefix := "ry" + strings.ToLower(rand.Text()[:6])
-	ip := func(format string, args ...any) { u.running("ip").ok(strings.Fields(fmt.Sprintf(format, args...))...) }
-	if r := u.running("ip").start("netns", "add", prefix).wait(); r.code != 0 {
-		u.t.Skip("making network namespaces needs root: ", r.stderr)
-	}
-	u.t.Cleanup(func() { ip("netns delete %s", prefix) })
-	ip("-n %s link add bridge0 up type bridge", prefix)
-	u.write(map[string]string{"hosts": "127.0.0.1 localhost\n127.0.1.1 nowhere\n"})
-	var hosts []user
-	for i := 1; i <= count; i++ {
-		name := fmt.Sprint(prefix, "-", i)
-		ip("netns add %s", name)
-		u.t.Cleanup(func() { ip("netns delete %s", name) })
-		ip("-n %s link add port%d master bridge0 up type veth peer name net0 netns %s", prefix, i, name)
-		ip("-n %s address add 10.77.0.%d/24 dev net0", name, i)
-		ip("-n %s link set net0 up", name)
-		ip("-n %s link set lo up", name)
-		const misname = `echo nowhere > /proc/sys/kernel/hostname && mount --bind hosts /etc/hosts && exec "$@"`
-		hosts = append(hosts, u.running(slices.Concat([]string{"ip", "netns", "exec", name, "unshare", "--uts", "--mount", "sh", "-c", misname, "sh"}, u.program)...))
-	}
-	return hosts
-}
-
 func TestRanksMeetAcrossHostsWithoutNames(t *testing.T) {
 	script, err := os.ReadFile(testdata("all_reduce.py"))
 	require.NoError(t, err)
@@ -144,8 +119,7 @@ except ConnectionError:
 	seen := strings.Fields(head.awaitFile("seen", 2))
 	assert.Equal(t, []string{"10.77.0.2", seen[1], "net0", "mine"}, seen[4:])
 	for host, want := range []string{"refused\n", "answered\n", "answered\n"} {
-		inHost := hosts[host].program[:len(head.program)-1]
-		assert.Equal(t, want, head.running(inHost...).ok("python", "ping.py", seen[0], seen[1]), "only the job's nodes are admitted")
+		assert.Equal(t, want, hosts[host].tool("python").ok("ping.py", seen[0], seen[1]), "only the job's nodes are admitted")
 	}
 	head.signal("go")
 	head.ok("wait", id)

@@ -58,6 +58,10 @@ type user struct {
 
 func newUser(t *testing.T, files map[string]string) user {
 	t.Parallel()
+	return newLoneUser(t, files)
+}
+
+func newLoneUser(t *testing.T, files map[string]string) user {
 	scratch := t.TempDir()
 	u := user{t: t, program: []string{raceBuild}, home: filepath.Join(scratch, "home"), folder: filepath.Join(scratch, "work")}
 	u.env = []string{

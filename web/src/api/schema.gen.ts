@@ -65,6 +65,29 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/jobs/{id}/stacks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /**
+         * Read where each rank's Python is
+         * @description The ranks are read from outside, and do not notice. If the latest attempt has ended in a hang, these are
+         *     the stacks that were kept. Otherwise 409 if the job has no running attempt.
+         */
+        get: operations["getStacks"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/jobs/{id}/save": {
         parameters: {
             query?: never;
@@ -444,6 +467,82 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/nodes/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: components["parameters"]["NodeName"];
+            };
+            cookie?: never;
+        };
+        /** Get a node */
+        get: operations["getNode"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/nodes/{name}/cordon": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: components["parameters"]["NodeName"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Start no more attempts on a node */
+        post: operations["cordonNode"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/nodes/{name}/drain": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: components["parameters"]["NodeName"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Cordon a node, and have its restartable jobs save and move */
+        post: operations["drainNode"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/nodes/{name}/uncordon": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: components["parameters"]["NodeName"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Lift a cordon, a drain or a quarantine */
+        post: operations["uncordonNode"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/bundles/{digest}": {
         parameters: {
             query?: never;
@@ -771,6 +870,12 @@ export interface components {
             max_restarts?: number;
             /** @description From SIGTERM to SIGKILL, as `30s` (the default) or in seconds. */
             grace?: string | number;
+            /** @description It resumes by itself, so it may be preempted, resized or moved. */
+            restartable?: boolean;
+            /** @description An attempt that makes no progress for this long fails as `hang`. Off by default. */
+            hang_timeout?: string | number;
+            /** @description Ranks are not forked from a warm interpreter. */
+            cold?: boolean;
             env?: components["schemas"]["Scalars"];
             /** @description The interpreter that `python` in a command stands for. */
             python?: string;
@@ -834,6 +939,9 @@ export interface components {
             ended_at: string | null;
         };
         Job: components["schemas"]["JobSummary"] & {
+            /** @description By its spec, or because it has opened `Checkpoints`. */
+            restartable: boolean;
+            goodput: components["schemas"]["Goodput"];
             spec: components["schemas"]["JobSpec"];
             attempts: components["schemas"]["Attempt"][];
             /** @description The newest that is durable. */
@@ -843,12 +951,57 @@ export interface components {
             /** @description By name. */
             indexes: components["schemas"]["Index"][];
         };
+        /** @description How the time since the first attempt began has gone. */
+        Goodput: {
+            /**
+             * Format: double
+             * @description The useful part of all but the queued time, from 0 to 1.
+             */
+            share: number;
+            /** Format: double */
+            useful_seconds: number;
+            /**
+             * Format: double
+             * @description On steps that a later attempt did again.
+             */
+            repeated_seconds: number;
+            /**
+             * Format: double
+             * @description Up to each attempt's first step, and stopping it.
+             */
+            starting_seconds: number;
+            /**
+             * Format: double
+             * @description Blocked on saves.
+             */
+            saving_seconds: number;
+            /**
+             * Format: double
+             * @description In stalls, and from an attempt's last step to its failure.
+             */
+            stalled_seconds: number;
+            /**
+             * Format: double
+             * @description Between attempts.
+             */
+            queued_seconds: number;
+        };
         JobPage: {
             items: components["schemas"]["JobSummary"][];
             next_cursor?: string;
         };
         Attempt: {
             number: number;
+            /** @description Of `max_restarts`, before this attempt. */
+            restarts_used: number;
+            /**
+             * Format: int64
+             * @description The furthest that a rank has reported through the SDK.
+             */
+            step: number | null;
+            /** @description While it is stalled: since when, and the rank that stands out. */
+            stall: string | null;
+            straggler: components["schemas"]["Straggler"] | null;
             /** @enum {string} */
             phase: "preparing" | "running" | "stopping" | "ended";
             /** Format: date-time */
@@ -857,6 +1010,36 @@ export interface components {
             ended_at: string | null;
             ranks: components["schemas"]["Rank"][];
             failure: components["schemas"]["Failure"] | null;
+        };
+        /** @description A rank that the others keep waiting for. */
+        Straggler: {
+            role: string;
+            rank: number;
+            node: string;
+            message: string;
+        };
+        Stacks: {
+            attempt: number;
+            /** @description False if they were kept from a hang. */
+            live: boolean;
+            /** @description The odd ones first, then the smaller. */
+            groups: components["schemas"]["StackGroup"][];
+        };
+        /** @description Ranks whose main threads are in the same place. */
+        StackGroup: {
+            role: string;
+            ranks: number[];
+            nodes: string[];
+            /** @description They stand out from the others. */
+            odd: boolean;
+            /** @description By a signal or a debugger. */
+            stopped: boolean;
+            /** @description For other ranks. */
+            waiting: boolean;
+            /** @example is at train.py:41 in load_batch */
+            where: string;
+            /** @description One rank's threads, as in a traceback, or why they could not be read. */
+            text: string;
         };
         Rank: {
             role: string;
@@ -878,16 +1061,24 @@ export interface components {
         Failure: {
             /**
              * @description `start`: the ranks could not be started. `store`: PyTorch's store met a client that it
-             *     does not understand. `checkpoint`: a save did not become durable.
+             *     does not understand. `checkpoint`: a save did not become durable. `unreachable`: its nodes could
+             *     not all reach each other. `preempted`, `resized` and `drained` are nobody's fault.
              * @enum {string}
              */
-            kind: "exit" | "signal" | "oom" | "hang" | "node_lost" | "preempted" | "runner_lost" | "start" | "store" | "checkpoint";
+            kind: "exit" | "signal" | "oom" | "hang" | "node_lost" | "preempted" | "resized" | "drained" | "runner_lost" | "unreachable" | "start" | "store" | "checkpoint";
             role?: string;
             rank?: number;
+            /** @description Empty if no node stands out. */
             node: string;
             message: string;
             /** @description The Python traceback, or else the last lines of standard error. */
             traceback?: string;
+            /** @description The rank's last lines on standard output. */
+            output?: string;
+            /** @description After a hang, every rank's, by `ROLE/RANK`. */
+            stacks?: {
+                [key: string]: string;
+            };
             /** Format: date-time */
             at: string;
         };
@@ -1192,8 +1383,9 @@ export interface components {
             /** Format: int64 */
             id: number;
             /**
-             * @description `job.submitted`, `job.cancelling`, `job.saving`, `job.stopping`, `job.` and a job's state,
-             *     `attempt.` and an attempt's phase, `ranks.changed`, `node.` and a node's state,
+             * @description `job.submitted`, `job.cancelling`, `job.saving`, `job.stopping`, `job.interrupting`, `job.stalled`,
+             *     `job.straggling`, `job.moving`, `job.` and a job's state,
+             *     `attempt.` and an attempt's phase, `ranks.changed`, `node.` and a node's state or restriction, `node.uncordoned`,
              *     or `checkpoint.` and `durable`, `failed`, `damaged` or `deleted`.
              * @example job.running
              */
@@ -1210,6 +1402,7 @@ export interface components {
          */
         NodeState: "ready" | "disconnected" | "lost";
         Node: {
+            restriction: components["schemas"]["Restriction"] | null;
             name: string;
             state: components["schemas"]["NodeState"];
             address: string;
@@ -1225,6 +1418,16 @@ export interface components {
             connected_at: string;
             /** Format: date-time */
             last_seen_at: string;
+        };
+        /** @description Keeps new attempts off a node, until it is uncordoned. */
+        Restriction: {
+            /** @enum {string} */
+            kind: "cordoned" | "draining" | "quarantined";
+            reason: string;
+            /** @description Null for a quarantine. */
+            by: string | null;
+            /** Format: date-time */
+            at: string;
         };
         GPU: {
             index: string;
@@ -1289,6 +1492,9 @@ export interface components {
         };
     };
     parameters: {
+        NodeName: string;
+        /** @description For whoever lists the nodes. */
+        Reason: string;
         ID: components["schemas"]["Text"];
         Digest: components["schemas"]["SHA256"];
         IndexName: components["schemas"]["Text"];
@@ -1423,6 +1629,29 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Job"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    getStacks: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The ranks, grouped by their stacks. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Stacks"];
                 };
             };
             default: components["responses"]["Problem"];
@@ -1998,6 +2227,104 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["NodePage"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    getNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: components["parameters"]["NodeName"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The node, as it is now. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Node"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    cordonNode: {
+        parameters: {
+            query?: {
+                /** @description For whoever lists the nodes. */
+                reason?: components["parameters"]["Reason"];
+            };
+            header?: never;
+            path: {
+                name: components["parameters"]["NodeName"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The node, as it is now. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Node"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    drainNode: {
+        parameters: {
+            query?: {
+                /** @description For whoever lists the nodes. */
+                reason?: components["parameters"]["Reason"];
+            };
+            header?: never;
+            path: {
+                name: components["parameters"]["NodeName"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The node, as it is now. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Node"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    uncordonNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: components["parameters"]["NodeName"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The node, as it is now. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Node"];
                 };
             };
             default: components["responses"]["Problem"];

@@ -1,0 +1,118 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rankyard/rankyard/api/client"
+)
+
+func newStepper(t *testing.T) user {
+	script, err := os.ReadFile(testdata("steps.py"))
+	require.NoError(t, err)
+	return newUser(t, map[string]string{"steps.py": string(script)})
+}
+
+func failureKinds(j client.Job) (kinds []string) {
+	for _, attempt := range j.Attempts {
+		if attempt.Failure != nil {
+			kinds = append(kinds, string(attempt.Failure.Kind))
+		}
+	}
+	return kinds
+}
+
+func (u user) awaitSteps(reference string, attempt int) client.Job {
+	u.t.Helper()
+	return u.awaitJob(reference, fmt.Sprint("steps in attempt ", attempt), func(j client.Job) bool {
+		return len(j.Attempts) > attempt && j.Attempts[attempt].Step != nil
+	})
+}
+
+func TestAHigherPriorityPreemptsOnlyWhatCanResume(t *testing.T) {
+	u := newStepper(t)
+	u.up("--agents", "2", "--slots", "2")
+	plain := u.submit("--nnodes 2", "await finish")
+	u.awaitRunning(plain)
+	run := u.start("run", "--nnodes", "2", "steps.py")
+	u.awaitFile("starts", 1)
+	assert.True(t, u.awaitSteps("steps", 0).Restartable)
+
+	urgent := u.submit("--nnodes 2 --priority 1", "await done")
+	u.awaitRunning(urgent)
+	run.awaitOutput("preempted by job " + urgent)
+	u.awaitJob("steps", "it to queue again", func(j client.Job) bool { return j.State == client.JobStateQueued })
+	reached := u.awaitFile("step", 1)
+	u.signal("done")
+	assert.True(t, strings.HasSuffix(u.awaitFile("starts", 2), " "+reached), "it resumes where it was")
+	u.awaitSteps("steps", 1)
+	u.signal("finish")
+	require.Zero(t, run.wait().code)
+	j := u.job("steps")
+	assert.Equal(t, []string{"preempted"}, failureKinds(j))
+	assert.Zero(t, j.Goodput.RepeatedSeconds)
+	assert.Positive(t, j.Goodput.QueuedSeconds*j.Goodput.UsefulSeconds*j.Goodput.SavingSeconds)
+	assert.Len(t, u.job(plain).Attempts, 1)
+}
+
+func TestAScriptOfItsOwnSavesOnSIGTERM(t *testing.T) {
+	u := newUser(t, nil)
+	u.up("--slots", "1")
+	id := u.submit("--restartable", `[ -e saved ] && exit; trap 'touch saved; exit 0' TERM; echo >> up; await never`)
+	u.awaitFile("up", 1)
+	u.ok(shell("--priority 1", "test -e saved")...)
+	u.ok("wait", id)
+	assert.Equal(t, []string{"preempted"}, failureKinds(u.job(id)))
+}
+
+func TestAnElasticJobFollowsDrainsAndLosses(t *testing.T) {
+	u := newStepper(t)
+	cluster := u.up("--agents", "3", "--slots", "2")
+	stays := u.submit("--on local-0", "await leave")
+	u.awaitRunning(stays)
+	run := u.start("run", "--nnodes", "1:4", "steps.py")
+	u.awaitFile("starts", 1)
+	u.awaitSteps("steps", 0)
+
+	drain := u.start("nodes", "drain", "local-0", "--reason", "new fans")
+	drain.awaitOutput("waiting for job " + stays)
+	u.awaitSteps("steps", 1)
+	u.signal("leave")
+	require.Zero(t, drain.wait().code)
+	assert.Regexp(t, `local-0 +drained .* new fans`, u.ok("nodes"))
+	waits := u.submit("--on local-0", "true")
+	u.awaitJob(waits, "a reason", func(j client.Job) bool { return strings.Contains(j.Reason, "local-0 is draining") })
+
+	u.ok("nodes", "uncordon", "local-0")
+	for _, rank := range u.awaitSteps("steps", 2).Attempts[2].Ranks {
+		if rank.Node == "local-2" {
+			kill(t, cluster.AgentPIDs[2], statusNumber(t, *rank.PID, "PPid"), *rank.PID)
+		}
+	}
+	u.awaitSteps("steps", 3)
+	u.signal("finish")
+	require.Zero(t, run.wait().code)
+	assert.Equal(t, []string{"drained", "resized", "node_lost"}, failureKinds(u.job("steps")))
+	assert.Regexp(t, `^3 local-0 0\n2 local-1 [1-9]\d*\n3 local-1 [1-9]\d*\n2 local-1 [1-9]\d*\n$`, u.awaitFile("starts", 4))
+	assert.Contains(t, u.fails("nodes", "cordon", "nowhere"), "nowhere")
+}
+
+func TestANodeThatKeepsFailingJobsIsQuarantined(t *testing.T) {
+	u := newUser(t, nil)
+	u.up("--agents", "3", "--slots", "1")
+	const crashes = `[ $RANKYARD_NODE != local-1 ] || kill -SEGV $$`
+	for range 3 {
+		u.fails(shell("--nnodes 2", crashes)...)
+	}
+	assert.Regexp(t, `local-1 +quarantined .* failed on it in a row; the last: killed by SIGSEGV`, u.ok("nodes"))
+	u.ok(shell("--nnodes 2", crashes)...)
+	u.ok("nodes", "uncordon", "local-1")
+	u.ok(shell("--on local-1", "true")...)
+}
