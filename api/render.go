@@ -156,7 +156,7 @@ func renderFailure(f *job.Failure) *openapi.Failure {
 		Message: f.Message, Traceback: unlessZero(f.Traceback), Output: unlessZero(f.Output), At: f.At, Stacks: map[string]string{},
 	}
 	for _, stack := range f.Stacks {
-		rendered.Stacks[stack.RankID.String()] = cmp.Or(stacks.Text(stack), stack.Error)
+		rendered.Stacks[stack.String()] = cmp.Or(stacks.Text(stack), stack.Error)
 	}
 	return rendered
 }

@@ -54,7 +54,7 @@ func (y *yard) train(flags string, args ...string) training {
 	j.id = strings.TrimSpace(y.ok(slices.Concat([]string{"run", "--detach"}, strings.Fields(flags), []string{"train.py", j.signals}, args)...))
 	y.t.Cleanup(func() {
 		if y.t.Failed() {
-			y.t.Logf("%s\n%s", j.start("show", j.id).wait().stdout, regexp.MustCompile(`(?m)^step \d+\n`).ReplaceAllString(j.log(), ""))
+			y.t.Logf("%s\n%s", j.start("show", j.id).wait().stdout, regexp.MustCompile(`(?m)^\[\d+\] step \d+\n`).ReplaceAllString(j.log(), ""))
 		}
 	})
 	return j
@@ -109,7 +109,7 @@ func (j training) finish() (result outcome) {
 	j.proceed("finish")
 	attempts := j.ends(client.JobStateSucceeded).Attempts
 	last := attempts[len(attempts)-1]
-	lines := regexp.MustCompile(`(?m)^\{.*`).FindAllString(j.ok("logs", j.id, "--attempt", fmt.Sprint(last.Number)), -1)
+	lines := regexp.MustCompile(`\{"steps".*`).FindAllString(j.ok("logs", j.id, "--attempt", fmt.Sprint(last.Number)), -1)
 	require.Len(j.t, lines, len(last.Ranks))
 	assert.Len(j.t, slices.Compact(lines), 1, "all ranks end alike")
 	require.NoError(j.t, json.Unmarshal([]byte(lines[0]), &result))

@@ -39,6 +39,7 @@ type victim struct {
 	name       string
 	rank       int
 	withRunner bool
+	withAgent  bool // which loses the node, and so restarts the job for free
 	on         string
 }
 
@@ -94,7 +95,7 @@ func startKillings(u user, s3 *storagetest.S3, victims ...victim) *killings {
 		for v, who := range victims {
 			for _, restarts := range []bool{false, true} {
 				chosen := *everyKill || restarts == ((v+s)%2 == 0)
-				if stage == onlyInMemory && restarts || stage != onlyInMemory && chosen {
+				if mustRestart := stage == onlyInMemory || who.withAgent; mustRestart && restarts || !mustRestart && chosen {
 					ks.all = append(ks.all, &killing{victim: who, stage: stage, restarts: restarts, thaw: func() {}})
 				}
 			}
@@ -103,7 +104,7 @@ func startKillings(u user, s3 *storagetest.S3, victims ...victim) *killings {
 	s3.Stall(ks.holds)
 	for _, k := range ks.all {
 		flags, schedule := "--nnodes 2 --on "+k.on, "every"
-		if k.restarts {
+		if k.restarts && !k.withAgent {
 			flags += " --max-restarts 1"
 		}
 		if k.stage == onlyInMemory {
@@ -198,7 +199,7 @@ func TestKillingAProcessAtEachStageOfASave(t *testing.T) {
 	u, s3 := newDrillUser(t).withS3()
 	u.up("--agents", "2", "--slots", "64")
 	const on = "local-0,local-1"
-	ks := startKillings(u, s3, victim{"rank", 0, false, on}, victim{"lead", 0, true, on}, victim{"runner", 1, true, on})
+	ks := startKillings(u, s3, victim{"rank", 0, false, false, on}, victim{"lead", 0, true, false, on}, victim{"runner", 1, true, false, on})
 	for _, k := range ks.all {
 		kill(t, ks.reachStage(k)...)
 		k.thaw()
@@ -211,7 +212,7 @@ func TestKillingANodeAtEachStageOfASave(t *testing.T) {
 	flags := []string{"--slots", "64", "--node-timeout", nodeTimeout.String(), "--agents"}
 	cluster := u.up(append(flags, "3")...)
 	// local-1 is the first node of some jobs, and the second of others. The spare joins once they are placed.
-	ks := startKillings(u, s3, victim{"first", 0, true, "local-1,local-2,local-3"}, victim{"second", 1, true, "local-0,local-1,local-3"})
+	ks := startKillings(u, s3, victim{"first", 0, true, true, "local-1,local-2,local-3"}, victim{"second", 1, true, true, "local-0,local-1,local-3"})
 	onOwnDisks := u.drill("--ship --nnodes 2 --max-restarts 1 --on local-1,local-2,local-3", `
 c = manager("run", every=1, keep=1)
 advance(c, whole(c.resume()) + 1)
@@ -237,5 +238,5 @@ if ry.attempt() == 0:
 	}
 	ks.checkOutcomes("local-0,local-3")
 	last := onOwnDisks.ends(client.JobStateSucceeded).LatestCheckpoint
-	assert.Equal(t, []any{int64(2), []string{"local-2", "local-3"}}, []any{last.Step, last.Nodes}, "the mirror is the new home")
+	assert.Equal(t, []any{int64(2), []string{"local-3", "local-2"}}, []any{last.Step, last.Nodes}, "the spare takes the lost node's place")
 }

@@ -108,8 +108,9 @@ func TestASilentNodeIsLostAndKillsItsStaleRanksWhenItReturns(t *testing.T) {
 		[ $RANKYARD_NODE = local-1 ] && trap '' TERM; echo "$RANKYARD_ATTEMPT on $RANKYARD_NODE"; echo $$ >> pids; await finish`)
 	u.awaitPIDs("pids", 2)
 	stale := *u.awaitRunning(id).Attempts[0].Ranks[1].PID
-	thaw := freeze(t, cluster.AgentPIDs[1])
+	thawAgent, thawRunner := freeze(t, cluster.AgentPIDs[1]), freeze(t, statusNumber(t, stale, "PPid"))
 	u.awaitPIDs("pids", 4)
+	testkit.Await(t, "the server to give the node up", func() bool { return u.nodes()[1].State == client.NodeStateLost })
 
 	j := u.job(id)
 	failure := j.Attempts[0].Failure
@@ -119,7 +120,8 @@ func TestASilentNodeIsLostAndKillsItsStaleRanksWhenItReturns(t *testing.T) {
 	lost := u.nodes()[1]
 	assert.Equal(t, []any{client.NodeStateLost, 0, true}, []any{lost.State, lost.FreeSlots, alive(stale)})
 
-	thaw()
+	thawRunner()
+	thawAgent()
 	testkit.Await(t, "the node to be free", func() bool {
 		back := u.nodes()[1]
 		return back.State == client.NodeStateReady && back.FreeSlots == 1

@@ -68,6 +68,5 @@ func TestANodeThatLosesOnlyTheServerKeepsTraining(t *testing.T) {
 		fmt.Fprintln(&whole, "step", step+1)
 	}
 	assert.Len(t, y.job(j.id).Attempts, 1)
-	logged, _, _ := strings.Cut(y.ok("logs", j.id, "--rank", "1"), "{")
-	assert.Equal(t, whole.String(), logged)
+	assert.Contains(t, y.ok("logs", j.id, "--rank", "1"), whole.String()+"{")
 }

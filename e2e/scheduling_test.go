@@ -29,9 +29,9 @@ func failureKinds(j client.Job) (kinds []string) {
 	return kinds
 }
 
-func (u user) awaitSteps(reference string, attempt int) client.Job {
+func (u user) awaitSteps(attempt int) client.Job {
 	u.t.Helper()
-	return u.awaitJob(reference, fmt.Sprint("steps in attempt ", attempt), func(j client.Job) bool {
+	return u.awaitJob("steps", fmt.Sprint("steps in attempt ", attempt), func(j client.Job) bool {
 		return len(j.Attempts) > attempt && j.Attempts[attempt].Step != nil
 	})
 }
@@ -43,7 +43,7 @@ func TestAHigherPriorityPreemptsOnlyWhatCanResume(t *testing.T) {
 	u.awaitRunning(plain)
 	run := u.start("run", "--nnodes", "2", "steps.py")
 	u.awaitFile("starts", 1)
-	assert.True(t, u.awaitSteps("steps", 0).Restartable)
+	assert.True(t, u.awaitSteps(0).Restartable)
 
 	urgent := u.submit("--nnodes 2 --priority 1", "await done")
 	u.awaitRunning(urgent)
@@ -52,7 +52,7 @@ func TestAHigherPriorityPreemptsOnlyWhatCanResume(t *testing.T) {
 	reached := u.awaitFile("step", 1)
 	u.signal("done")
 	assert.True(t, strings.HasSuffix(u.awaitFile("starts", 2), " "+reached), "it resumes where it was")
-	u.awaitSteps("steps", 1)
+	u.awaitSteps(1)
 	u.signal("finish")
 	require.Zero(t, run.wait().code)
 	j := u.job("steps")
@@ -79,11 +79,11 @@ func TestAnElasticJobFollowsDrainsAndLosses(t *testing.T) {
 	u.awaitRunning(stays)
 	run := u.start("run", "--nnodes", "1:4", "steps.py")
 	u.awaitFile("starts", 1)
-	u.awaitSteps("steps", 0)
+	u.awaitSteps(0)
 
 	drain := u.start("nodes", "drain", "local-0", "--reason", "new fans")
 	drain.awaitOutput("waiting for job " + stays)
-	u.awaitSteps("steps", 1)
+	u.awaitSteps(1)
 	u.signal("leave")
 	require.Zero(t, drain.wait().code)
 	assert.Regexp(t, `local-0 +drained .* new fans`, u.ok("nodes"))
@@ -91,12 +91,12 @@ func TestAnElasticJobFollowsDrainsAndLosses(t *testing.T) {
 	u.awaitJob(waits, "a reason", func(j client.Job) bool { return strings.Contains(j.Reason, "local-0 is draining") })
 
 	u.ok("nodes", "uncordon", "local-0")
-	for _, rank := range u.awaitSteps("steps", 2).Attempts[2].Ranks {
+	for _, rank := range u.awaitSteps(2).Attempts[2].Ranks {
 		if rank.Node == "local-2" {
 			kill(t, cluster.AgentPIDs[2], statusNumber(t, *rank.PID, "PPid"), *rank.PID)
 		}
 	}
-	u.awaitSteps("steps", 3)
+	u.awaitSteps(3)
 	u.signal("finish")
 	require.Zero(t, run.wait().code)
 	assert.Equal(t, []string{"drained", "resized", "node_lost"}, failureKinds(u.job("steps")))

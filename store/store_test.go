@@ -175,7 +175,7 @@ func TestAnAttemptIsDesiredUntilAllIsKnownOfIt(t *testing.T) {
 		assert.Equal(t, spec().BaseEnv, first.Assignments[0].Spec.BaseEnv)
 		assert.Empty(t, f.job().Spec.BaseEnv)
 
-		require.NoError(t, f.LoseNode(f.ctx, f.node(), time.Second))
+		require.NoError(t, f.LosePlacement(f.ctx, f.job().ID, 0, job.Failure{Kind: job.FailureNodeLost, Node: "a"}))
 		failed := f.job()
 		failed.State = job.Failed
 		_, err := f.Advance(f.ctx, f.job(), failed)

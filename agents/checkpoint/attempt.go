@@ -44,6 +44,8 @@ type AttemptConfig struct {
 	Durable storage.Location
 	// OthersKeepFolders says that it is worth asking the server where a folder is.
 	OthersKeepFolders bool
+	// Lost has the nodes that the attempt before has lost, which are not worth waiting for.
+	Lost []string
 
 	transient bool // its saves stay in memory, for another role to take
 	spare     Spare

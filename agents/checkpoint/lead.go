@@ -153,7 +153,8 @@ func (l *lead) assemble(ctx context.Context, inStorage []option) error {
 	nodes := peersOf(l.desk.crew)
 	for _, former := range l.claim.Former {
 		for _, runner := range former.Runners {
-			if !slices.ContainsFunc(nodes, func(node stored.Peer) bool { return node.Node == runner.Node }) {
+			known := slices.ContainsFunc(nodes, func(node stored.Peer) bool { return node.Node == runner.Node })
+			if !known && !slices.Contains(l.desk.attempt.Lost, runner.Node) {
 				nodes = append(nodes, runner)
 			}
 		}
@@ -161,7 +162,7 @@ func (l *lead) assemble(ctx context.Context, inStorage []option) error {
 	holdings := make([][]holding, len(nodes))
 	err := cmp.Or(atOnce(len(nodes), func(i int) (err error) {
 		asking, former := ctx, i >= len(l.desk.crew)
-		if former { // it may be the very node whose loss ended that attempt
+		if former { // it may have been lost since
 			var cancel context.CancelFunc
 			asking, cancel = context.WithTimeout(ctx, l.claim.Beat)
 			defer cancel()

@@ -170,15 +170,15 @@ func (d *desk) surveyToRead(ctx context.Context, at storage.Location) (*shelf, e
 func (s *shelf) addKeepers(ctx context.Context, d *desk, marker string, needed bool) error {
 	asking, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer time.AfterFunc(s.folder.vault.config.Patience/5, func() {
+	slow := time.AfterFunc(s.folder.vault.config.Patience/5, func() {
 		if !needed {
 			cancel()
 		} else {
 			d.notice("waiting for the server to say whether other nodes have checkpoints at %s", s.location)
 		}
-	}).Stop()
+	})
 	keepers, err := d.attempt.locate(asking, s.location)
-	if err != nil && needed {
+	if slow.Stop(); err != nil && needed {
 		return err
 	}
 	keepers = slices.DeleteFunc(keepers, func(k Keeper) bool {
@@ -187,14 +187,25 @@ func (s *shelf) addKeepers(ctx context.Context, d *desk, marker string, needed b
 	for _, k := range keepers {
 		other := site{s.location, stored.Peer{Node: k.Node, Address: k.Address}, k.Ticket}
 		place, _ := s.folder.place(other) // only a local one can fail
-		if k.Address != "" && marker != "" && sees(ctx, place, marker) {
+		present := k.Address != "" && d.hears(ctx, place)
+		if present && marker != "" && sees(ctx, place, marker) {
 			continue // it has the very same folder
 		}
-		if s.keepers = append(s.keepers, k); k.Address != "" && answers(ctx, place) {
+		if s.keepers = append(s.keepers, k); present {
 			s.sites = append(s.sites, other)
 		}
 	}
 	return nil
+}
+
+// hears gives a node that the job has just lost only a moment to answer.
+func (d *desk) hears(ctx context.Context, place stored.Place) bool {
+	if slices.Contains(d.attempt.Lost, place.Node) {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, d.folder.vault.config.Patience/20)
+		defer cancel()
+	}
+	return answers(ctx, place) && ctx.Err() == nil
 }
 
 // absent returns the keepers that are not among the sites which have answered.

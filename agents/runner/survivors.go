@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"strings"
 	"syscall"
 	"time"
 
@@ -32,21 +33,29 @@ func (a *attempt) hurry() {
 
 // awaitBlocked reports false once the rank has gone by itself.
 func (r *rank) awaitBlocked() bool {
-	const interval, waitsAfter, spinsAfter = 50 * time.Millisecond, 4, 10
+	const interval = 50 * time.Millisecond
 	var before pystack.Glance
-	for waits, spins := 0, 0; waits < waitsAfter && spins < spinsAfter; {
+	for blocked := time.Duration(0); ; blocked += interval {
 		if time.Sleep(interval); r.gone.Load() {
 			return false
 		}
 		now, _ := r.python.Glance()
-		if waits++; !now.Waiting {
-			waits = 0
+		patience, seemsBlocked := r.patienceWith(before, now)
+		if before = now; !seemsBlocked {
+			blocked = -interval
+		} else if blocked >= patience {
+			return true
 		}
-		// NCCL's calls return at once. The rank then spins in whatever needs their result.
-		if spins++; !r.hasGPU || !now.Running || now.At != before.At {
-			spins = 0
-		}
-		before = now
 	}
-	return true
+}
+
+func (r *rank) patienceWith(before, now pystack.Glance) (patience time.Duration, seemsBlocked bool) {
+	switch {
+	case now.Waiting && strings.Contains(now.At.File, "/rankyard/_"):
+		return 3 * time.Second, true // the SDK raises PeerLost, unless the peer has merely fallen silent
+	case now.Waiting:
+		return 150 * time.Millisecond, true
+	default: // NCCL's calls return at once. The rank then spins in whatever needs their result.
+		return 450 * time.Millisecond, r.hasGPU && now.Running && now.At == before.At
+	}
 }

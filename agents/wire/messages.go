@@ -74,6 +74,8 @@ type Assignment struct {
 	Orders  Orders `json:"orders,omitzero"`
 	// OthersKeepFolders is set if a node outside the attempt has any folder of checkpoints on a disk of its own.
 	OthersKeepFolders bool `json:"others_keep_folders,omitempty"`
+	// Lost has the nodes that the attempt before this one has lost.
+	Lost []string `json:"lost,omitempty"`
 }
 
 // Mesh is what an attempt's runners need to reach each other.

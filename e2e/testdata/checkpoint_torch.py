@@ -87,6 +87,7 @@ def overlap_detects_a_change():
         change(state["w"])
         with pytest.raises(ry.Error, match="'w' was changed before the optimizer's step"):
             checkpoints.wait()
+        ry.group().barrier()  # or a slow rank is told of both failures at once
     checkpoints.step(3)
     checkpoints.finish_copy()
     state["w"].zero_()

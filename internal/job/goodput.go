@@ -2,6 +2,7 @@ package job
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -24,8 +25,8 @@ func (g Goodput) Share() float64 {
 func (j Job) Goodput(now time.Time) (g Goodput) {
 	redoneFrom := int64(math.MaxInt64) // the earliest step that a later attempt began at
 	ranLater := false
-	for i := len(j.Attempts) - 1; i >= 0; i-- {
-		attempt, ended := j.Attempts[i], now
+	for i, attempt := range slices.Backward(j.Attempts) {
+		ended := now
 		if attempt.EndedAt != nil {
 			ended = *attempt.EndedAt
 		}

@@ -153,7 +153,7 @@ func TestCancelling(t *testing.T) {
 
 func TestALostNodeIsNotWaitedFor(t *testing.T) {
 	s := newStory(t, 0).run()
-	s.on(1).Loss = &job.Failure{Kind: job.FailureNodeLost, Message: "silent"}
+	s.on(1).Loss = &job.Failure{Kind: job.FailureNodeLost, Node: "b", Message: "silent"}
 	s.expect("running, attempt stopping").exit(0, terminated).empty(0).expect("failed: node b: silent")
 }
 

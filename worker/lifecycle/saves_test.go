@@ -60,7 +60,7 @@ func TestSuccessWaitsForSavesToBeDurable(t *testing.T) {
 
 	s = finish(0)
 	s.on(1).Loss = silent
-	s.empty(0).expect("failed: node b: silent")
+	s.empty(0).expect("running, wants an attempt") // it resumes from what is durable
 
 	s = finish(0)
 	s.on(1).Report.Stage, s.on(1).Loss = job.StageEnded, silent

@@ -12,7 +12,7 @@ import (
 // Beats closer together than this are one: the lines of a paragraph, or all ranks at one step.
 const oneBeat = 10 * time.Millisecond
 
-// Tracker's methods may be called from any goroutine. Ranks may be numbered in any way.
+// Tracker may be called from any goroutine. Ranks may be numbered in any way.
 type Tracker struct {
 	mu             sync.Mutex // guards the rest
 	started, ended time.Time
