@@ -3,6 +3,7 @@
 import itertools
 import os
 import time
+from pathlib import Path
 
 import torch
 
@@ -13,6 +14,6 @@ for step in itertools.count():
     model(torch.randn(8, 64)).sum().backward()
     optimizer.step()
     if step == 0:
-        with open("ready", "a") as ready:
+        with Path("ready").open("a") as ready:
             print(time.time(), os.getpid(), file=ready)
     time.sleep(0.02)

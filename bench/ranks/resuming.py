@@ -28,9 +28,9 @@ def resume_with_torch() -> tuple[int, Callable[[int], object]]:
     def save(step: int) -> None:
         if is_first and step % SAVE_EVERY == 0:
             torch.save({"model": model.state_dict(), "optimizer": optimizer.state_dict(), "step": step}, "saving")
-            os.replace("saving", "saved")
+            Path("saving").replace("saved")
 
-    if not os.path.exists("saved"):
+    if not Path("saved").exists():
         return 0, save
     state = torch.load("saved")
     model.load_state_dict(state["model"])
@@ -39,7 +39,7 @@ def resume_with_torch() -> tuple[int, Callable[[int], object]]:
 
 
 step, finish_step = resume_with_rankyard() if sys.argv[1] == "rankyard" else resume_with_torch()
-with open("ready", "a") as ready:
+with Path("ready").open("a") as ready:
     print(time.time(), os.getpid(), file=ready)
 while True:
     optimizer.zero_grad()
@@ -49,4 +49,4 @@ while True:
     finish_step(step := step + 1)
     if is_first:
         Path("stepping").write_text(str(step))
-        os.replace("stepping", "step")
+        Path("stepping").replace("step")

@@ -18,7 +18,7 @@ import rankyard as ry
 
 parser = argparse.ArgumentParser()
 parser.add_argument("signals", type=Path)
-parser.add_argument("--epochs", type=int, help="by default it goes on, at leisure, until signals has a file named finish")
+parser.add_argument("--epochs", type=int, help="by default it goes on slowly, until the signal finish")
 args = parser.parse_args()
 
 dist.init_process_group("gloo")
