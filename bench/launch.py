@@ -17,7 +17,7 @@ from cluster import scratch_cluster
 from launchers import LAUNCHERS, RANKS, launched
 
 PROGRAMS = {
-    "idle": ["--no-python", "sh", "-c", 'echo "$(date +%s.%N) $$" >> ready; exec sleep 120'],
+    "idle": ["--no-python", "sh", str(table.RANKS / "idle.sh")],
     "ddp": [str(table.RANKS / "ddp.py")],
 }
 TARGETS: dict[str, dict[str, float]] = {

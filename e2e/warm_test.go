@@ -52,3 +52,13 @@ func TestALibraryThatReadsTheRankIsLeftToTheRanks(t *testing.T) {
 	assert.Contains(t, r.stdout, "rank 1")
 	assert.Contains(t, r.stdout+r.stderr, "starting cold: pandas is not preloaded: it reads RANK")
 }
+
+func TestTheSDKIsLoadedBeforeTheFork(t *testing.T) {
+	u := newUser(t, map[string]string{"train.py": `import sys
+print("rankyard" in sys.modules)
+import torch, rankyard
+print(rankyard.rank())`})
+	u.up("--slots", "2")
+	output := u.ok("run", "--nproc-per-node", "2", "train.py")
+	assert.Equal(t, []string{"0", "1", "True", "True"}, sortedLines(output))
+}

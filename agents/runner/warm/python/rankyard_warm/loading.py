@@ -44,7 +44,7 @@ class Loader:
         for step in steps:
             if isinstance(step, Write):
                 self._write(step)
-            elif _is_loaded(step) or (step.implied and step.library not in sys.modules):
+            elif _is_loaded(step) or (step.implied and "torch" not in sys.modules):
                 continue
             elif reason := self._reason_to_omit(step):
                 self.omission = self.omission or f"{step.name} is not preloaded: {reason}"

@@ -17,7 +17,7 @@ class Import(NamedTuple):
     attribute: str = ""  # as in `from module import attribute`
     unsettled: frozenset[str] = frozenset()  # variables whose values at this point are not known
     obstacle: str = ""  # why it must be left to the ranks
-    implied: bool = False  # by another import, and not in the user's code
+    implied: bool = False  # by the loading of PyTorch, and of no use without it
 
     @property
     def name(self) -> str:
@@ -47,7 +47,7 @@ def plan(sources: Sources) -> list[Step]:
         step._replace(unsettled=unsettled | walk.set_meanwhile, obstacle=walk.obstacle) for step in walk.deferred
     ]
     if any(isinstance(step, Import) for step in steps):
-        steps += [Import(module, unsettled=unsettled, implied=True) for module in LAZY_IN_TORCH]
+        steps += [Import(module, unsettled=unsettled, implied=True) for module in LAZY_IN_TORCH + walk.sdk]
     return steps
 
 
@@ -59,6 +59,7 @@ class _Walk:
         self.set_meanwhile: set[str] = set()  # since the first of those
         self.unsettled: set[str] = set()
         self.obstacle = ""
+        self.sdk: list[str] = []  # its name, if the code imports it
         self.path_extended = False
         self.seen = {"__main__", "rankyard", *sys.builtin_module_names}
         self.definitions: dict[str, list[tuple[ast.AST, _Place]]] = {}  # not yet walked, by name
@@ -114,6 +115,8 @@ class _Walk:
 
     def imports(self, module: str, attributes: list[str], node: ast.stmt, place: _Place) -> None:
         root = module.partition(".")[0]
+        if root == "rankyard":
+            self.sdk = [root]
         if not root or root == "rankyard" or root in sys.builtin_module_names:
             return
         spec = self.sources.find(root)

@@ -1,0 +1,2 @@
+echo "$(date +%s.%N) $$" >> ready
+exec sleep 120
