@@ -1281,6 +1281,11 @@ components:
         cpus: {type: integer}
         gpus: {type: array, items: {$ref: "#/components/schemas/GPU"}}
         jobs: {type: array, items: {type: string}, description: The ids of the jobs that hold slots here.}
+        only_copies:
+          type: array
+          items: {type: string}
+          x-go-type-skip-optional-pointer: true
+          description: For a draining node that is asked for by name, the ids of the jobs whose newest checkpoint is only on its disk.
         version: {type: string}
         agent_pid: {type: integer}
         connected_at: {type: string, format: date-time}

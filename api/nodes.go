@@ -34,7 +34,10 @@ func (s *server) node(ctx context.Context, name string) (rendered openapi.Node, 
 		return rendered, missing(cmp.Or(err, store.ErrNotFound), "name", "node", name)
 	}
 	rendered, _ = renderNode(found[0])
-	return rendered, nil
+	if r := found[0].Restriction; r != nil && r.Kind == node.Draining {
+		rendered.OnlyCopies, err = s.Store.OnlyCopies(ctx, name)
+	}
+	return rendered, err
 }
 
 func renderNode(n node.Node) (item openapi.Node, cursor string) {

@@ -9,6 +9,7 @@ import (
 	"github.com/rankyard/rankyard/api/openapi"
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/stacks"
+	"github.com/rankyard/rankyard/internal/words"
 	"github.com/rankyard/rankyard/store"
 )
 
@@ -45,6 +46,8 @@ func reason(j job.Job) string {
 		return fmt.Sprintf("its ranks have finished; the processes that they left have %s to exit", j.Spec.Grace)
 	case attempt.Phase == job.PhaseRunning && attempt.Alerts.Stall != "":
 		return "stalled: " + attempt.Alerts.Stall
+	case attempt.Phase == job.PhaseRunning && len(attempt.Unheard()) > 0:
+		return "the server does not hear " + words.List(attempt.Unheard()) + ", but its peers do; the job cannot end before it is back"
 	}
 	return j.Reason
 }

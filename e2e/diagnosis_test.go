@@ -65,6 +65,45 @@ func TestSurvivorsDoNotSitOutTheGraceInADeadCollective(t *testing.T) {
 	assert.Equal(t, "exited with code 3", j.Attempts[0].Failure.Message)
 }
 
+func TestTheRankThatOthersLostIsBlamed(t *testing.T) {
+	u := newUser(t, map[string]string{"lost.py": `
+import contextlib, datetime, os, socket, sys, time, torch, torch.distributed as dist
+dist.init_process_group("gloo")
+group = dist.new_group(timeout=datetime.timedelta(seconds=5))
+dist.barrier(group)
+def stuck():
+    time.sleep(3600)
+def early():
+    os._exit(0)
+def tidy():
+    try:
+        raise ValueError("bad batch")
+    finally:
+        for fd in range(3, 100):
+            with contextlib.suppress(OSError):
+                connection = socket.socket(fileno=os.dup(fd))
+                connection.getpeername()
+                connection.shutdown(socket.SHUT_RDWR)
+        while not os.path.exists("exited"):
+            time.sleep(0.01)
+        time.sleep(0.5)
+if dist.get_rank() == 1:
+    globals()[sys.argv[1]]()
+try:
+    dist.all_reduce(torch.ones(1), group=group)
+finally:
+    open("exited", "w").close()
+`})
+	u.up("--agents", "2", "--slots", "1")
+	for _, c := range [][2]string{
+		{"tidy", "ValueError: bad batch"},
+		{"early", "exited with code 0 while others still needed it; then rank default/0 failed with RuntimeError"},
+		{"stuck", `kept the others waiting, and is at lost.py:\d+ in stuck; then rank default/0 failed with RuntimeError`},
+	} {
+		assert.Regexp(t, "First failure: rank default/1 on local-1: "+c[1], u.fails("run", "--nnodes", "2", "lost.py", c[0]))
+	}
+}
+
 func TestABugIsNotRetriedButAProgressingScriptIs(t *testing.T) {
 	u := newUser(t, map[string]string{"bug.py": `
 import os, sys, time

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -62,6 +63,41 @@ func TestAHigherPriorityPreemptsOnlyWhatCanResume(t *testing.T) {
 	assert.Len(t, u.job(plain).Attempts, 1)
 }
 
+func TestAPreemptedJobThatCouldNotSaveKeepsItsCheckpointInMemory(t *testing.T) {
+	u := newUser(t, map[string]string{"busy.py": `
+import pathlib, time, rankyard as ry
+checkpoints = ry.Checkpoints({"x": 1}, memory_every=1)
+if checkpoints.resume() != 1:
+    assert ry.attempt() == 0
+    checkpoints.step(1)
+    pathlib.Path("saved").write_text("\n")
+    time.sleep(3600)
+`})
+	u.up("--slots", "1")
+	run := u.start("run", "--grace", "1s", "busy.py")
+	u.awaitFile("saved", 1)
+	u.awaitJob("busy", "it to be restartable", func(j client.Job) bool { return j.Restartable })
+	u.ok(shell("--priority 1", "true")...)
+	assert.Zero(t, run.wait().code)
+}
+
+func TestADrainWaitsUntilNoRunningJobNeedsTheNodesDisk(t *testing.T) {
+	u := newStepper(t)
+	port, token := u.serve("--listen", "127.0.0.1:0")
+	u.join("a", "127.0.0.1:"+port, token)
+	run := u.start("run", "--in-place", "steps.py")
+	u.awaitFile("starts", 1)
+	u.awaitSteps(0)
+	assert.Contains(t, u.start("nodes", "drain", "a").wait().stderr, "WARNING: a has the only copy of the newest checkpoint of: "+u.job("steps").ID)
+
+	u.join("b", "127.0.0.1:"+port, token)
+	u.awaitSteps(1)
+	assert.NotContains(t, u.start("nodes", "drain", "a").wait().stderr, "WARNING")
+	assert.Equal(t, []string{"b"}, u.job("steps").LatestCheckpoint.Nodes)
+	u.signal("finish")
+	assert.Zero(t, run.wait().code)
+}
+
 func TestAScriptOfItsOwnSavesOnSIGTERM(t *testing.T) {
 	u := newUser(t, nil)
 	u.up("--slots", "1")
@@ -108,8 +144,11 @@ func TestANodeThatKeepsFailingJobsIsQuarantined(t *testing.T) {
 	u := newUser(t, nil)
 	u.up("--agents", "3", "--slots", "1")
 	const crashes = `[ $RANKYARD_NODE != local-1 ] || kill -SEGV $$`
-	for range 3 {
-		u.fails(shell("--nnodes 2", crashes)...)
+	for _, script := range []string{"a.sh", "a.sh", "a.sh", "b.sh", "c.sh"} {
+		assert.NotContains(t, u.ok("nodes"), "quarantined")
+		u.write(map[string]string{script: "#!/bin/sh\n" + crashes})
+		require.NoError(t, os.Chmod(filepath.Join(u.folder, script), 0o755))
+		u.fails("run", "--nnodes", "2", "--no-python", "./"+script)
 	}
 	assert.Regexp(t, `local-1 +quarantined .* failed on it in a row; the last: killed by SIGSEGV`, u.ok("nodes"))
 	u.ok(shell("--nnodes 2", crashes)...)

@@ -27,7 +27,7 @@ func (s *Store) Desired(ctx context.Context, name string) (desired wire.Desired,
 		var leads bool
 		err := row.Scan(&a.Job, &a.Attempt, &a.Goal, &a.Spec, &baseEnv, &a.Shares, &a.Worlds, &mesh.Secret, &mesh.Nodes,
 			&a.Owner, &a.Secret, &a.Storage, &a.Orders.Saves, &a.Orders.Stop, &a.Orders.Cancel,
-			&a.Orders.Yield, &a.Orders.Stall, &a.Orders.Failed, &leads, &a.Lost)
+			&a.Orders.Yield, &a.Orders.Stall, &a.Orders.Pressed, &a.Orders.Failed, &leads, &a.Lost)
 		collects[a.Job] = collects[a.Job] || leads
 		if a.Spec.BaseEnv = baseEnv; a.Goal == wire.Run {
 			a.Mesh = &mesh
@@ -40,7 +40,8 @@ func (s *Store) Desired(ctx context.Context, name string) (desired wire.Desired,
 			j.spec, j.base_env, p.shares, a.worlds, a.mesh_secret::text, a.mesh_nodes,
 			j.owner, j.secret::text, j.storage, a.saves, a.stop_ordered, j.cancelled_by <> '',
 			coalesce(a.interruption ->> 'kind', ''), CASE WHEN a.alerts ->> 'stalled' = 'true' THEN (a.alerts ->> 'stalls')::int ELSE 0 END,
-			a.failure IS NOT NULL AND a.failure ->> 'kind' IS DISTINCT FROM a.interruption ->> 'kind', `+leadsRoleOrMesh+`,
+			a.interruption ->> 'for' IS NOT NULL,
+			CASE WHEN a.failure ->> 'kind' IS DISTINCT FROM a.interruption ->> 'kind' THEN a.failure END, `+leadsRoleOrMesh+`,
 			(SELECT array_agg(node) FROM placements WHERE job_id = p.job_id AND attempt = p.attempt - 1 AND loss IS NOT NULL)
 		FROM placements p
 		JOIN attempts a ON a.job_id = p.job_id AND a.number = p.attempt

@@ -59,3 +59,16 @@ func (s *Store) Keepers(ctx context.Context, path string) ([]wire.Keeper, error)
 		FROM kept LEFT JOIN nodes n ON n.name = kept.node GROUP BY kept.node, n.name ORDER BY kept.node`,
 		strings.TrimRight(path, "/")+"/")
 }
+
+// OnlyCopies returns the jobs whose newest checkpoint is on this node's disk, and on no other's that is there to stay.
+func (s *Store) OnlyCopies(ctx context.Context, name string) ([]string, error) {
+	return queryAll(ctx, s.pool, pgx.RowTo[string], `
+		SELECT DISTINCT job_id FROM (
+			SELECT DISTINCT ON (job_id, role) job_id, nodes FROM checkpoints
+			WHERE state = 'durable' AND kind <> 'index' AND job_id IN (SELECT job_id FROM checkpoints WHERE $1 = ANY(nodes))
+			ORDER BY job_id, role, at DESC) newest
+		WHERE $1 = ANY(nodes) AND NOT EXISTS (
+			SELECT FROM nodes n
+			WHERE n.name = ANY(newest.nodes) AND n.name <> $1 AND NOT n.lost AND n.restriction ->> 'kind' IS DISTINCT FROM 'draining')
+		ORDER BY job_id`, name)
+}

@@ -158,8 +158,8 @@ func (c *change) advanceAttempt(ctx context.Context, before, after job.Job) erro
 		return c.setAttempt(ctx, after.ID, *is)
 	case is.Alerts != was.Alerts:
 		return c.setAlerts(ctx, after.ID, was.Alerts, *is)
-	case after.State == job.Queued && is.Phase == job.PhaseEnded && is.Failure.Kind.Interrupts():
-		return c.retirePlacements(ctx, after.ID) // all is in storage, and other jobs need its runners' memory
+	case after.State == job.Queued && is.MadeWayForGood():
+		return c.retirePlacements(ctx, after.ID) // other jobs need its runners' memory
 	default:
 		return nil
 	}

@@ -58,7 +58,7 @@ type attempt struct {
 	progressAt time.Time
 	stall      int // the one that the server has flagged
 	stopping   bool
-	hurrying   bool
+	lingering  bool
 	killing    bool
 	killDue    <-chan time.Time
 	// Once it must end and may save.
@@ -78,13 +78,12 @@ func (a *attempt) post(task func()) {
 
 // reap collects the children that have exited, and stops the rest if a rank has failed.
 func (a *attempt) reap() {
-	if a.collectExits() {
-		a.stop()
-		a.hurry()
+	for _, failed := range a.collectExits() {
+		a.abort(failed)
 	}
 }
 
-func (a *attempt) collectExits() (anyFailed bool) {
+func (a *attempt) collectExits() (failures []wire.Failed) {
 	for {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WALL, nil)
@@ -92,7 +91,7 @@ func (a *attempt) collectExits() (anyFailed bool) {
 			continue
 		}
 		if pid <= 0 {
-			return anyFailed
+			return failures
 		}
 		for i, r := range a.ranks {
 			if r.pid == pid && a.report.Ranks[i].Exit == nil {
@@ -102,7 +101,9 @@ func (a *attempt) collectExits() (anyFailed bool) {
 				exit.OutOfMemory = exit.Failed() && wasKilled(exit) && a.memory.Recent(exit.At)
 				a.report.Ranks[i].Exit, a.changed = exit, true
 				a.plane.Depart(r.index, departure(exit), exit.Code == 0)
-				anyFailed = anyFailed || exit.Failed()
+				if exit.Failed() {
+					failures = append(failures, wire.Failed{Role: r.Role, Symptom: exit.LostPeer()})
+				}
 			}
 		}
 	}
@@ -112,8 +113,7 @@ func (a *attempt) collectExits() (anyFailed bool) {
 func (a *attempt) fail(failure *job.Failure) {
 	if !a.stopping {
 		a.report.Failure, a.changed = failure, true
-		a.stop()
-		a.hurry()
+		a.abort(wire.Failed{})
 	}
 }
 

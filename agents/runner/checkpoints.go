@@ -20,8 +20,8 @@ import (
 	"github.com/rankyard/rankyard/internal/wake"
 )
 
-// A job that is resized or moved may be in a long evaluation, and nobody is pressing.
-const movePatience = 10 * time.Minute
+// A job that is moved may be in a long evaluation, and no other job is pressing. One that may grow has no limit.
+const drainPatience = 10 * time.Minute
 
 // openVault starts the job's vault, for its first attempt here.
 func (r *runner) openVault(a *attempt) error {
@@ -78,10 +78,10 @@ func (a *attempt) obeyOrders(orders wire.Orders) {
 	a.checkpoints.Order(checkpoint.Orders{Saves: orders.Saves, Stop: orders.Stop || orders.Cancel, Yield: orders.Yield != "", Pinned: orders.Pinned})
 	switch grace := time.Duration(a.Spec.Grace); {
 	case a.stopping || !a.graceEnds.IsZero():
-	case orders.Cancel || orders.Yield == job.FailurePreempted:
+	case orders.Cancel || orders.Pressed:
 		a.graceEnds, a.stopDue = time.Now().Add(grace), time.After(grace*3/4)
-	case orders.Yield != "" && a.stopDue == nil:
-		a.stopDue = time.After(max(grace, movePatience))
+	case orders.Yield == job.FailureDrained && a.stopDue == nil:
+		a.stopDue = time.After(max(grace, drainPatience))
 	}
 }
 

@@ -64,6 +64,9 @@ func (c company) check() {
 		return
 	} else if unreached != nil {
 		a.post(func() {
+			if a.stopping {
+				return
+			}
 			a.report.Unreached = unreached
 			a.fail(job.NewFailure(job.FailureUnreachable, "cannot reach "+slices.Min(slices.Collect(maps.Keys(unreached)))))
 		})

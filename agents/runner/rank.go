@@ -34,6 +34,7 @@ type rank struct {
 	log       *ranklog.Log
 	pipes     []*pipe
 	python    *pystack.Reader
+	hurried   bool
 	killed    bool        // by the runner, ahead of the others
 	gone      atomic.Bool // it has been reaped
 
@@ -111,11 +112,25 @@ func (r *rank) exit(status syscall.WaitStatus, stopped bool) *job.Exit {
 	return exit
 }
 
-func (r *rank) stack() job.Stack {
+func (r *rank) stack(stalled bool) job.Stack {
 	if r.gone.Load() { // its id may be another's by now
 		return job.Stack{Error: "it has exited"}
 	}
-	return r.python.Stack()
+	stack := r.python.Stack()
+	if stalled && r.hasGPU && !stack.Waiting {
+		before, _ := r.python.Glance()
+		time.Sleep(spinProves)
+		now, _ := r.python.Glance()
+		stack.Waiting = r.spins(before, now)
+	}
+	return stack
+}
+
+const spinProves = 450 * time.Millisecond
+
+// spins is how a wait for NCCL looks. Its calls return at once, and the rank then spins in whatever needs their result.
+func (r *rank) spins(before, now pystack.Glance) bool {
+	return r.hasGPU && now.Running && now.At == before.At
 }
 
 func (r *rank) sample() {

@@ -147,8 +147,10 @@ func (r *runner) obey(message wire.ToRunner) {
 		r.current.obeyStall(assignment.Orders.Stall)
 	case assignment.Goal == wire.Stop:
 		r.current.obeyOrders(assignment.Orders)
-		if r.current.stop(); assignment.Orders.Failed {
-			r.current.hurry()
+		if failed := assignment.Orders.Failed; failed != nil {
+			r.current.abort(*failed)
+		} else {
+			r.current.stop()
 		}
 	case assignment.Goal == wire.Kill:
 		r.current.kill()

@@ -46,7 +46,7 @@ func (a *attempt) sampleWaits(ranks []*rank) {
 
 // obeyStall has the report carry the ranks' stacks for as long as the server flags a stall.
 func (a *attempt) obeyStall(stall int) {
-	if stall == a.stall {
+	if stall == a.stall || a.lingering {
 		return
 	}
 	if a.stall = stall; stall == 0 {
@@ -55,9 +55,9 @@ func (a *attempt) obeyStall(stall int) {
 	}
 	ranks := a.ranks
 	go func() {
-		stacks := a.stacksOf(ranks)
+		stacks := a.stacksOf(ranks, true)
 		a.post(func() {
-			if a.stall == stall {
+			if a.stall == stall && !a.lingering {
 				a.report.Stacks, a.report.StacksOf, a.changed = stacks, stall, true
 			}
 		})
@@ -67,15 +67,16 @@ func (a *attempt) obeyStall(stall int) {
 // readStacks answers wire.AskStacks.
 func (a *attempt) readStacks(context.Context, json.RawMessage) (any, error) {
 	var ranks []*rank
-	a.post(func() { ranks = a.ranks })
-	return a.stacksOf(ranks), nil
+	var stalled bool
+	a.post(func() { ranks, stalled = a.ranks, a.stall != 0 })
+	return a.stacksOf(ranks, stalled), nil
 }
 
-func (a *attempt) stacksOf(ranks []*rank) []job.Stack {
+func (a *attempt) stacksOf(ranks []*rank, stalled bool) []job.Stack {
 	read := make([]chan job.Stack, len(ranks))
 	for i, r := range ranks {
 		read[i] = make(chan job.Stack, 1)
-		go func() { read[i] <- r.stack() }()
+		go func() { read[i] <- r.stack(stalled) }()
 	}
 	overdue, cancel := context.WithTimeout(context.Background(), stackPatience)
 	defer cancel()

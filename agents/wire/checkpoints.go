@@ -15,9 +15,18 @@ type Orders struct {
 	Cancel bool            `json:"cancel,omitempty"` // the same, within the grace period, which starts now
 	Yield  job.FailureKind `json:"yield,omitempty"`  // save and make way, for this reason
 	Stall  int             `json:"stall,omitempty"`  // the number of the stall that is flagged; report the ranks' stacks
-	Failed bool            `json:"failed,omitempty"` // it is stopping after a failure, so its collectives are dead
+	// Pressed says that another job waits for it to make way, so the grace period starts now.
+	Pressed bool `json:"pressed,omitempty"`
+	// Failed is set when it is stopping after a failure, so that its collectives are dead.
+	Failed *Failed `json:"failed,omitempty"`
 	// Pinned has the ids of all pinned checkpoints and index versions, of any job, if this node is a role's first or the mesh's.
 	Pinned []string `json:"pinned,omitempty"`
+}
+
+// Failed is what a runner needs to know of its attempt's job.Failure.
+type Failed struct {
+	Role    string `json:"role,omitempty"` // empty if it is no one role's
+	Symptom bool   `json:"symptom,omitempty"`
 }
 
 // Whereabouts says which nodes have had a path on disks of their own.

@@ -748,9 +748,12 @@ type Node struct {
 	GPUs        []GPU     `json:"gpus"`
 
 	// Jobs The ids of the jobs that hold slots here.
-	Jobs        []string     `json:"jobs"`
-	LastSeenAt  time.Time    `json:"last_seen_at"`
-	Name        string       `json:"name"`
+	Jobs       []string  `json:"jobs"`
+	LastSeenAt time.Time `json:"last_seen_at"`
+	Name       string    `json:"name"`
+
+	// OnlyCopies For a draining node that is asked for by name, the ids of the jobs whose newest checkpoint is only on its disk.
+	OnlyCopies  []string     `json:"only_copies,omitempty"`
 	Restriction *Restriction `json:"restriction"`
 	Slots       int          `json:"slots"`
 

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rankyard/rankyard/api/client"
 	"github.com/rankyard/rankyard/internal/wake"
+	"github.com/rankyard/rankyard/internal/words"
 )
 
 func (a *app) cordonCommand() *cobra.Command {
@@ -63,29 +63,53 @@ func (a *app) confirmNode(outcome string) func(*http.Response, error) error {
 }
 
 func (a *app) awaitEmpty(ctx context.Context, c cluster, name string) error {
-	var told []string
+	told, askedToSave := map[string]bool{}, map[string]bool{}
 	for {
 		n, err := persist(ctx, time.Minute, func() (client.Node, error) { return client.Decode[client.Node](c.GetNode(ctx, name)) })
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case n.Restriction == nil || n.Restriction.Kind != client.RestrictionKindDraining:
+		}
+		if n.Restriction == nil || n.Restriction.Kind != client.RestrictionKindDraining {
 			return fmt.Errorf("someone has called off the drain of %s", name)
-		case len(n.Jobs) == 0 || n.State == client.NodeStateLost:
+		}
+		if n.State == client.NodeStateLost || len(n.Jobs) == 0 && !a.awaitsSaves(ctx, c, n, askedToSave) {
+			if len(n.OnlyCopies) > 0 {
+				a.Notify(fmt.Sprintf("WARNING: %s has the only copy of the newest checkpoint of: %s. They can resume only while its agent runs", name, words.List(n.OnlyCopies)))
+			}
 			a.Notify(fmt.Sprintf("%s has no jobs left; to use it again: rankyard nodes uncordon %s", name, name))
 			return nil
 		}
 		for _, id := range n.Jobs {
-			if slices.Contains(told, id) {
+			if told[id] {
 				continue
 			}
 			if j, err := client.Decode[client.Job](c.GetJob(ctx, id)); err == nil && !j.Restartable {
 				a.Notify(fmt.Sprintf("waiting for job %s to end, since it is not restartable", id))
 			}
-			told = append(told, id)
+			told[id] = true
 		}
 		if !wake.Sleep(ctx, 250*time.Millisecond) {
 			return ctx.Err()
 		}
 	}
+}
+
+// awaitsSaves reports whether a job that has moved still depends on the node's disk, and has each such job save where it is now.
+func (a *app) awaitsSaves(ctx context.Context, c cluster, n client.Node, asked map[string]bool) (awaits bool) {
+	for _, id := range n.OnlyCopies {
+		j, err := client.Decode[client.Job](c.GetJob(ctx, id))
+		if err != nil || j.State != client.JobStateRunning {
+			continue
+		}
+		awaits = true
+		attempt := fmt.Sprint(id, "/", len(j.Attempts))
+		if asked[attempt] {
+			continue
+		}
+		if _, err := client.Decode[client.Job](c.SaveJob(ctx, id)); err == nil {
+			asked[attempt] = true
+			a.Notify(fmt.Sprintf("waiting for job %s to save elsewhere, since its newest checkpoint is only on %s", id, n.Name))
+		}
+	}
+	return awaits
 }

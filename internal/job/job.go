@@ -76,6 +76,27 @@ func (a Attempt) SavingRoles() []string {
 	return slices.Compact(roles)
 }
 
+// Unheard returns the nodes that the server has lost, and the attempt has not.
+func (a Attempt) Unheard() (nodes []string) {
+	for _, p := range a.Placements {
+		if p.Unheard && p.Loss == nil {
+			nodes = append(nodes, p.Node)
+		}
+	}
+	return nodes
+}
+
+// Yielded reports whether ranks have saved in order to make way.
+func (a Attempt) Yielded() bool {
+	return slices.ContainsFunc(a.Placements, func(p Placement) bool { return p.Report.Yielded })
+}
+
+// MadeWayForGood reports whether the attempt was interrupted, and has left nothing in its runners' memory that storage lacks.
+func (a Attempt) MadeWayForGood() bool {
+	saves := a.History.Saves || len(a.SavingRoles()) > 0
+	return a.Phase == PhaseEnded && a.Failure != nil && a.Failure.Kind.Interrupts() && (a.Yielded() || !saves)
+}
+
 // Phase is what the server wants of an attempt's runners.
 type Phase string
 
@@ -103,6 +124,7 @@ type Placement struct {
 	Report     Report
 	Loss       *Failure // set if the node fell silent; what it says later no longer counts
 	LogsStored bool
+	Unheard    bool // by the server, so the report is old
 }
 
 // Share is a role's ranks on one node.

@@ -68,18 +68,24 @@ type Straggler struct {
 // Pace returns the progress of the node that speaks for the attempt: of those that
 // report steps, or else of all, the one with the latest beat. It is nil until all have started.
 func (a Attempt) Pace() *Progress {
-	var pace *Progress
+	var speaker Placement
 	for _, placement := range a.Placements {
-		switch p := placement.Report.Progress; {
-		case p == nil:
+		if placement.Report.Progress == nil {
 			return nil
-		case pace == nil, p.Steps != nil && pace.Steps == nil:
-			pace = p
-		case (p.Steps == nil) == (pace.Steps == nil) && p.Quiet < pace.Quiet:
-			pace = p
+		}
+		if speaker.Report.Progress == nil || placement.hasLaterBeat(speaker) {
+			speaker = placement
 		}
 	}
-	return pace
+	return speaker.Report.Progress
+}
+
+func (p Placement) hasLaterBeat(other Placement) bool {
+	own, its := p.Report.Progress, other.Report.Progress
+	if p.Unheard || other.Unheard || (own.Steps == nil) != (its.Steps == nil) { // an old report's Quiet stands still
+		return own.isAhead(*its)
+	}
+	return own.Quiet < its.Quiet
 }
 
 // Step returns the furthest step that any rank has reported.

@@ -1,7 +1,9 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"time"
 )
 
@@ -27,8 +29,11 @@ type Report struct {
 
 	Progress *Progress `json:"progress,omitempty"`  // once its ranks have started
 	Stacks   []Stack   `json:"stacks,omitempty"`    // during a stall, or after a hang
-	StacksOf int       `json:"stacks_of,omitempty"` // the number of that stall
+	StacksOf int       `json:"stacks_of,omitempty"` // the number of that stall, or AtSymptom
 }
+
+// AtSymptom marks the stacks of the ranks that were left when one had lost its peer.
+const AtSymptom = -1
 
 // Silence is for how long a runner has not heard another. It is zero until that is long enough to matter.
 type Silence struct {
@@ -84,6 +89,20 @@ func (e *Exit) Succeeded() bool { return e != nil && e.Code == 0 && !e.Stopped }
 // Failed reports whether the rank ended badly of its own accord.
 func (e *Exit) Failed() bool { return e != nil && e.Code != 0 && !e.Stopped }
 
+// It must be Gloo, NCCL, PyTorch's store or our SDK that says so; a download can be reset by its peer too.
+var (
+	fromCollectives = regexp.MustCompile(`(?i)gloo|nccl|c10d|torch\.distributed|rankyard\.PeerLost`)
+	peerWentAway    = regexp.MustCompile(`(?i)connection (closed|reset) by peer|broken pipe|remote process exited|` +
+		`ncclRemoteError|DistNetworkError|gloo::IoException|connection was likely closed|connectFullMesh failed|PeerLost|` +
+		`timed out waiting|collective operation timeout`)
+)
+
+// LostPeer reports whether the rank failed only because another had gone, or never came.
+func (e *Exit) LostPeer() bool {
+	complaint := cmp.Or(e.Exception, e.Traceback)
+	return !e.OutOfMemory && fromCollectives.MatchString(complaint) && peerWentAway.MatchString(complaint)
+}
+
 // Failure is the first thing that went wrong in an attempt.
 type Failure struct {
 	Kind      FailureKind `json:"kind"`
@@ -95,6 +114,8 @@ type Failure struct {
 	Output    string      `json:"output,omitempty"` // the rank's last lines
 	Stacks    []Stack     `json:"stacks,omitempty"` // every rank's, after a hang
 	At        time.Time   `json:"at"`
+	Symptom   bool        `json:"symptom,omitempty"` // the rank has only lost its peer
+	For       string      `json:"for,omitempty"`     // the job that waits for an interruption, if any
 }
 
 // FailureKind sorts failures by cause.

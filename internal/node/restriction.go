@@ -23,6 +23,7 @@ const (
 // Strike is a failure that the node seems to have caused.
 type Strike struct {
 	Job     string    `json:"job"`
+	Program string    `json:"program,omitempty"` // its owner's and script's names, if the script may be at fault
 	Message string    `json:"message"`
 	At      time.Time `json:"at"`
 }

@@ -65,3 +65,21 @@ func TestAStraggler(t *testing.T) {
 	assert.Equal(t, want, flagged(0.7, 0.4, 0.6))
 	assert.Empty(t, flagged(0.7, 0.5, 0.6))
 }
+
+func TestAnOldReportHidesNoStall(t *testing.T) {
+	s := newStory(t, 0).run().progress(quietFor(time.Minute))
+	s.on(0).Report.Progress = &job.Progress{Elapsed: time.Hour, Quiet: time.Minute, Steps: &job.Steps{To: 40}, Rhythm: job.Rhythm{Beats: 40}}
+	s.on(1).Report.Progress, s.on(1).Unheard = &job.Progress{Elapsed: time.Minute, Steps: &job.Steps{To: 2}}, true
+	assert.True(t, s.expect("running, attempt running").Latest().Alerts.Stalled)
+
+	s.on(0).Report.Progress.Steps = nil
+	assert.False(t, s.expect("running, attempt running").Latest().Alerts.Stalled, "the only node that reports steps is the one that is not heard")
+}
+
+func TestATimeOutIsBlamedOnTheRankThatNeverCame(t *testing.T) {
+	s := newStory(t, 0).run().exit(0, job.Exit{Code: 1, Exception: "RuntimeError: gloo: Timed out waiting 10ms"}).sendStacks()
+	s.on(1).Report.StacksOf = job.AtSymptom
+	s.exit(1, terminated).empty(0, 1)
+	s.expect("failed: rank r/1 on b: kept the others waiting, and is at train.py:7 in load; then rank r/0 failed with RuntimeError: gloo: Timed out waiting 10ms")
+	assert.Equal(t, job.FailureHang, s.Latest().Failure.Kind)
+}

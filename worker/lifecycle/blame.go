@@ -3,19 +3,9 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/rankyard/rankyard/internal/job"
-)
-
-// A rank has only lost its peer if it is Gloo, NCCL, PyTorch's store or our SDK that says so;
-// a download can be reset by its peer too.
-var (
-	fromCollectives = regexp.MustCompile(`(?i)gloo|nccl|c10d|torch\.distributed|rankyard\.PeerLost`)
-	peerWentAway    = regexp.MustCompile(`(?i)connection (closed|reset) by peer|broken pipe|remote process exited|` +
-		`ncclRemoteError|DistNetworkError|gloo::IoException|connection was likely closed|connectFullMesh failed|PeerLost|` +
-		`timed out waiting|collective operation timeout`)
 )
 
 // weight orders the evidence; within one weight, the earliest wins.
@@ -86,22 +76,17 @@ func suspectsOn(attempt *job.Attempt, placement job.Placement) []suspect {
 	}
 }
 
-func lostPeer(exit *job.Exit) bool {
-	complaint := cmp.Or(exit.Exception, exit.Traceback)
-	return fromCollectives.MatchString(complaint) && peerWentAway.MatchString(complaint)
-}
-
 func weigh(exit *job.Exit) (weight, bool) {
 	if exit == nil || exit.Code == 0 {
 		return 0, false
 	}
 	switch {
-	case !exit.Stopped && lostPeer(exit) && !exit.OutOfMemory:
+	case !exit.Stopped && exit.LostPeer():
 		return symptom, true
 	case !exit.Stopped:
 		return cause, true
 	default:
-		return interrupted, exit.Exception != "" && !lostPeer(exit)
+		return interrupted, exit.Exception != "" && !exit.LostPeer()
 	}
 }
 
@@ -109,7 +94,7 @@ func failureOf(rank job.Rank) job.Failure {
 	exit := rank.Exit
 	failure := job.Failure{
 		Kind: job.FailureExit, Role: rank.Role, Rank: &rank.Rank, Traceback: exit.Traceback, Output: exit.Output,
-		Message: fmt.Sprintf("exited with code %d", exit.Code), At: exit.At,
+		Message: fmt.Sprintf("exited with code %d", exit.Code), At: exit.At, Symptom: exit.LostPeer(),
 	}
 	if exit.Exception != "" {
 		failure.Message, failure.At = exit.Exception, exit.RaisedAt

@@ -79,7 +79,7 @@ func stop(j job.Job, attempt *job.Attempt) bool {
 	case halted(attempt):
 		attempt.Failure = failureWhileHalting(attempt)
 		due = attempt.Failure != nil || saversHaveExited(attempt)
-	case yielded(attempt):
+	case attempt.Yielded():
 		attempt.Failure = failureWhileHalting(attempt)
 		if attempt.Failure == nil && saversHaveExited(attempt) {
 			attempt.Failure = attempt.Interruption
@@ -130,7 +130,7 @@ func finalFailure(j job.Job, attempt *job.Attempt) *job.Failure {
 		}
 		return &hung
 	case attempt.Failure != nil:
-		return cmp.Or(firstFailure(attempt), attempt.Failure)
+		return traceBack(attempt, cmp.Or(firstFailure(attempt), attempt.Failure))
 	case j.CancelledBy != "":
 		return nil
 	case finished(attempt), halted(attempt), attempt.StopOrdered:
@@ -185,7 +185,7 @@ func verdict(j job.Job) (job.State, string) {
 }
 
 func succeeded(attempt *job.Attempt) bool {
-	return finished(attempt) && !halted(attempt) && !yielded(attempt) && unsaved(attempt) == nil
+	return finished(attempt) && !halted(attempt) && !attempt.Yielded() && unsaved(attempt) == nil
 }
 
 func finished(attempt *job.Attempt) bool {

@@ -176,6 +176,7 @@ func TestBlame(t *testing.T) {
 		"one that was stopped while it was exiting":              {raised(lostPeer, 2, 3), stoppedAfter("ValueError: 1", 1), "r/1 on b: ValueError: 1"},
 		"not for an exception that it had survived":              {raised("KeyError: 2", 2, 3), stoppedAfter("OSError: retried", 1), "r/0 on a: KeyError: 2"},
 		"a lost peer, if there is nothing better":                {raised(lostPeer, 2, 3), terminated, "r/0 on a: " + lostPeer},
+		"one that left too early":                                {job.Exit{At: at(1)}, raised(lostPeer, 2, 3), "r/0 on a: exited with code 0 while others still needed it; then rank r/1 failed with " + lostPeer},
 		"a download is no peer":                                  {raised("OSError: Connection reset by peer", 2, 3), stoppedAfter("ImportError: x", 1), "r/0 on a: OSError: Connection reset by peer"},
 	} {
 		t.Run(name, func(t *testing.T) {

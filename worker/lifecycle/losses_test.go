@@ -99,6 +99,7 @@ func TestQuarantine(t *testing.T) {
 		"not for scripts' mistakes":  {thrice(1, raised), ""},
 		"not for the first rank's":   {thrice(0, killed), ""},
 		"not for one job":            {[]run{{"x", 0, 1, killed}, {"x", 2, 1, killed}, {"x", 4, 1, killed}}, ""},
+		"not for one script":         {[]run{{"x1", 0, 1, killed}, {"x2", 2, 1, killed}, {"x3", 4, 1, killed}}, ""},
 		"not for one incident":       {[]run{{"x", 0, 1, killed}, {"y", 0, 1, killed}, {"z", 0, 1, killed}}, ""},
 		"not with a success between": {slices.Insert(thrice(1, killed), 2, run{"ok", 3, 1, job.Exit{}}), ""},
 		"not over days":              {[]run{{"x", 0, 1, killed}, {"y", 1e5, 1, killed}, {"z", 2e5, 1, killed}}, ""},
@@ -110,6 +111,7 @@ func TestQuarantine(t *testing.T) {
 			nodes, got := []node.Node{{Name: "a"}, {Name: "b"}}, ""
 			for _, r := range c.runs {
 				s, other := newStory(t, 0).run(), terminated
+				s.Spec.Roles = job.Roles{{Command: []string{"python", r.job[:1] + ".py", r.job}}}
 				if s.ID, s.Latest().StartedAt = r.job, at(r.started); r.exit.Code == 0 {
 					other = r.exit
 				}

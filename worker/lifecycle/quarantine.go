@@ -30,7 +30,9 @@ func Judge(j job.Job, nodes []node.Node, now time.Time) (changed []node.Node) {
 	for _, n := range nodes {
 		placed := slices.ContainsFunc(attempt.Placements, func(p job.Placement) bool { return p.Node == n.Name })
 		// Jobs that were there together fail together, of one incident.
-		known := func(s node.Strike) bool { return s.Job == j.ID || s.At.After(attempt.StartedAt) }
+		known := func(s node.Strike) bool {
+			return s.Job == j.ID || s.At.After(attempt.StartedAt) || s.Program != "" && s.Program == suspectedProgram(j)
+		}
 		n.Strikes = slices.DeleteFunc(slices.Clone(n.Strikes), func(s node.Strike) bool { return now.Sub(s.At) > strikesLast })
 		switch {
 		case !placed || j.Spec.Builtin || n.Restriction != nil:
@@ -38,7 +40,7 @@ func Judge(j job.Job, nodes []node.Node, now time.Time) (changed []node.Node) {
 			n.Strikes = nil
 			changed = append(changed, n)
 		case pointsAt(attempt, n.Name) && !slices.ContainsFunc(n.Strikes, known):
-			n.Strikes = append(n.Strikes, node.Strike{Job: j.ID, Message: attempt.Failure.Message, At: now})
+			n.Strikes = append(n.Strikes, node.Strike{Job: j.ID, Program: suspectedProgram(j), Message: attempt.Failure.Message, At: now})
 			// If it seems to be most of the nodes, it is more likely the jobs.
 			if len(n.Strikes) >= strikesToQuarantine && 2*(quarantined+1) <= len(nodes) {
 				n.Restriction = &node.Restriction{Kind: node.Quarantined, Reason: describeStrikes(n.Strikes), At: now}
@@ -64,6 +66,14 @@ func pointsAt(attempt *job.Attempt, name string) bool {
 	default:
 		return false
 	}
+}
+
+// suspectedProgram names the script, if a bug in it would look like this failure: each run of it would then fail alike.
+func suspectedProgram(j job.Job) string {
+	if f := j.Latest().Failure; f.Kind != job.FailureSignal && f.Kind != job.FailureHang || brokenMachine.MatchString(f.Message) {
+		return ""
+	}
+	return j.Owner + "/" + j.Spec.DefaultName()
 }
 
 func describeStrikes(strikes []node.Strike) string {

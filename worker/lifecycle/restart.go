@@ -115,7 +115,7 @@ func faultOf(attempt *job.Attempt) string {
 		return ""
 	}
 	exit := exitOf(attempt, f.Role, *f.Rank)
-	if exit.Exception == "" || lostPeer(exit) {
+	if exit.Exception == "" || exit.LostPeer() {
 		return ""
 	}
 	point := cmp.Or(exitOf(attempt, f.Role, 0).Bookmark, exit.Bookmark) // often only the first rank logs

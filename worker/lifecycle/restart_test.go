@@ -122,10 +122,12 @@ func TestMakingWay(t *testing.T) {
 	s.expect("running, attempt stopping").empty(1).expect("running, wants an attempt")
 	assert.Equal(t, preempted, s.Latest().Failure)
 	assert.Zero(t, Inheritance(s.Job).Restarts)
+	assert.True(t, s.Latest().MadeWayForGood())
 
 	s = interrupted(false).expect("running, attempt stopping")
 	s.exit(0, job.Exit{Stopped: true}).exit(1, job.Exit{Code: 1, Stopped: true}).empty(0, 1).expect("running, wants an attempt")
-	interrupted(true).exit(0, terminated).exit(1, terminated).empty(0, 1).expect("running, wants an attempt")
+	s = interrupted(true).exit(0, terminated).exit(1, terminated).empty(0, 1).expect("running, wants an attempt")
+	assert.False(t, s.Latest().MadeWayForGood(), "its last saves may be in memory only")
 	interrupted(true).exit(0, job.Exit{}).exit(1, job.Exit{}).empty(0, 1).expect("succeeded: every rank exited with code 0")
 	interrupted(true).exit(0, job.Exit{Code: 2}).exit(1, terminated).empty(0, 1).expect("failed: rank r/0 on a: exited with code 2")
 

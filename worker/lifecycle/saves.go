@@ -11,11 +11,6 @@ func halted(attempt *job.Attempt) bool {
 	return slices.ContainsFunc(attempt.Placements, func(p job.Placement) bool { return p.Report.Halted })
 }
 
-// yielded reports whether ranks have saved in order to make way.
-func yielded(attempt *job.Attempt) bool {
-	return slices.ContainsFunc(attempt.Placements, func(p job.Placement) bool { return p.Report.Yielded })
-}
-
 // saversHaveExited reports whether no rank is left that could save.
 func saversHaveExited(attempt *job.Attempt) bool {
 	missing, roles := 0, attempt.SavingRoles()

@@ -19,7 +19,9 @@ func unreachable(attempt *job.Attempt) *job.Failure {
 			pairs = append(pairs, fmt.Sprintf("%s cannot reach %s (%s)", p.Node, name, p.Report.Unreached[name]))
 			involved[p.Node] += 2
 			involved[name] += 3 // a closed port is more common than a closed way out
-			failure.At = p.Report.Failure.At
+		}
+		if f := p.Report.Failure; f != nil && f.Kind == job.FailureUnreachable {
+			failure.At = f.At
 		}
 	}
 	if pairs == nil {

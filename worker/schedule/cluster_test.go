@@ -119,7 +119,7 @@ func (c *cluster) plan() []string {
 		switch {
 		case d.Interruption != nil:
 			require.True(c.t, j.Restartable() && j.CancelledBy == "" && j.Latest().Phase != job.PhaseStopping)
-			require.Nil(c.t, j.Latest().Interruption)
+			require.True(c.t, j.Latest().Interruption == nil || urgency(*j.Latest().Interruption) < urgency(*d.Interruption))
 			j.Latest().Interruption = d.Interruption
 		case d.Attempt != nil:
 			c.verify(j.Spec, d.Attempt)

@@ -30,7 +30,7 @@ func (p *planner) grow() {
 		}
 		if next := p.next(t); t.outgrownBy(next) {
 			p.promise(t, next)
-			p.interrupt(t, job.FailureResized, t.growth(next))
+			p.interrupt(t, job.Failure{Kind: job.FailureResized, Message: t.growth(next)})
 		}
 	}
 }

@@ -66,13 +66,15 @@ func (q *request) fewest(candidates []victim, soon room) []victim {
 }
 
 func (p *planner) evict(v victim, q *request) {
+	why := job.Failure{Kind: job.FailurePreempted, For: q.ID}
 	switch {
 	case !v.whole:
-		p.interrupt(v.tenant, job.FailureResized, "shrinking to make room for job "+q.ID)
+		why.Kind, why.Message = job.FailureResized, "shrinking to make room for job "+q.ID
 	case v.Spec.Priority < q.Spec.Priority:
-		p.interrupt(v.tenant, job.FailurePreempted, "preempted by job "+q.ID+", which has a higher priority")
+		why.Message = "preempted by job " + q.ID + ", which has a higher priority"
 	default:
-		p.interrupt(v.tenant, job.FailurePreempted, "preempted by job "+q.ID+", which was ahead of it in the queue")
+		why.Message = "preempted by job " + q.ID + ", which was ahead of it in the queue"
 	}
+	p.interrupt(v.tenant, why)
 	v.leave(v.whole, true)
 }

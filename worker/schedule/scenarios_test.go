@@ -136,6 +136,18 @@ func TestAnElasticJobGrowsAndShrinks(t *testing.T) {
 	c.expect() // it would only trade a for c
 }
 
+func TestAJobThatIsSlowToGrowCanStillBePreempted(t *testing.T) {
+	c := newCluster(t, 1, "a")
+	c.submit("e", restartable+sized("1:2", 1))
+	c.expect("e: r/0-0@a")
+	c.join(cpuNode("b", 1, 0))
+	c.now = c.now.Add(time.Minute)
+	c.expect("e: growing from 1 to 2 nodes")
+	c.submit("urgent", "priority: 1, "+sized(2, 1))
+	c.expect("urgent"+makeWay, "e: preempted by job urgent, which has a higher priority")
+	assert.Equal(t, "urgent", c.job("e").Latest().Interruption.For)
+}
+
 func TestOnlyOneJobGrowsIntoANode(t *testing.T) {
 	c := newCluster(t, 1, "a", "b")
 	c.submit("old", restartable+sized("1:2", 1))

@@ -68,10 +68,27 @@ func (p *planner) serve(queue []job.Job) []Decision {
 	return decisions
 }
 
-func (p *planner) interrupt(t *tenant, kind job.FailureKind, message string) {
-	if !t.exempt {
-		t.exempt = true
-		p.interruptions = append(p.interruptions, Decision{Job: *t.Job, Interruption: &job.Failure{Kind: kind, Message: message, At: p.now}})
+// interrupt asks a tenant to make way, unless it is ending already, or has been asked as urgently.
+func (p *planner) interrupt(t *tenant, why job.Failure) {
+	if t.exempt && (t.asked == nil || urgency(*t.asked) >= urgency(why)) {
+		return
+	}
+	why.At = p.now
+	t.exempt, t.asked = true, &why
+	p.interruptions = slices.DeleteFunc(p.interruptions, func(d Decision) bool { return d.Job.ID == t.ID })
+	p.interruptions = append(p.interruptions, Decision{Job: *t.Job, Interruption: &why})
+}
+
+func urgency(why job.Failure) int {
+	switch {
+	case why.Kind == job.FailurePreempted:
+		return 3
+	case why.For != "":
+		return 2
+	case why.Kind == job.FailureDrained:
+		return 1
+	default:
+		return 0
 	}
 }
 

@@ -13,8 +13,9 @@ import (
 type tenant struct {
 	*job.Job
 	restartable bool
-	since       time.Time // when its attempt started
-	exempt      bool      // from interruptions: it is ending already, or has yet to start
+	since       time.Time    // when its attempt started
+	exempt      bool         // from interruptions: it is ending already, or has yet to start
+	asked       *job.Failure // the interruption that it has yet to obey; a more urgent one may replace it
 	held        []part
 	// What it would take again after a resize, and the rest. Both are empty once they count as leaving.
 	core, surplus []part
@@ -35,6 +36,9 @@ func (p *planner) lodge(placed []job.Job) {
 		j, attempt := &placed[i], placed[i].Latest()
 		t := &tenant{Job: j, restartable: j.Restartable(), since: attempt.StartedAt, held: held[j.ID], core: held[j.ID]}
 		t.exempt = attempt.Interruption != nil || attempt.Phase == job.PhaseStopping || t.dismissed()
+		if attempt.Phase != job.PhaseStopping && !t.dismissed() {
+			t.asked = attempt.Interruption
+		}
 		p.tenants = append(p.tenants, t)
 		switch {
 		case t.exempt && !t.moving():
@@ -44,7 +48,7 @@ func (p *planner) lodge(placed []job.Job) {
 		}
 		for _, placement := range attempt.Placements {
 			if t.restartable && draining[placement.Node] {
-				p.interrupt(t, job.FailureDrained, "moving off "+placement.Node+", which is being drained")
+				p.interrupt(t, job.Failure{Kind: job.FailureDrained, Message: "moving off " + placement.Node + ", which is being drained"})
 			}
 		}
 	}

@@ -50,9 +50,12 @@ func TestWhatIsPreloaded(t *testing.T) {
 			script: "from setup import limit; limit()\nimport pandas", files: tree{"setup.py": "import os\ndef limit(): os.environ['OMP_NUM_THREADS'] = '1'"},
 			notice: "starting cold: pandas is not preloaded: it may read OMP_NUM_THREADS, which the script sets",
 		},
-		"a computed name":  {script: "import os, scipy\nos.environ['A' + 'B'] = ''\nimport pandas", preloaded: "scipy", notice: "train.py:2 changes the environment first"},
-		"an alias":         {script: "import os; env = os.environ\nimport pandas", notice: "train.py:1 changes the environment first"},
-		"dotenv":           {script: "import dotenv; dotenv.load_dotenv()\nimport pandas", files: tree{"site-packages/dotenv.py": "load_dotenv = int"}, notice: "calls load_dotenv() first"},
+		"a computed name": {script: "import os, scipy\nos.environ['A' + 'B'] = ''\nimport pandas", preloaded: "scipy", notice: "train.py:2 changes the environment first"},
+		"an alias":        {script: "import os; env = os.environ\nimport pandas", notice: "train.py:1 changes the environment first"},
+		"dotenv":          {script: "import dotenv; dotenv.load_dotenv()\nimport pandas", files: tree{"site-packages/dotenv.py": "load_dotenv = int"}, notice: "calls load_dotenv() first"},
+		"a package's write": {
+			script: "import tuner, pandas", files: tree{"site-packages/tuner.py": "import os; os.environ.setdefault('MODE', 'a')", pandas: readsMode}, notice: "it reads MODE",
+		},
 		"a patching first": {script: "import unsloth, pandas", files: tree{"site-packages/unsloth.py": ""}, notice: "imports unsloth first"},
 		"path prepended":   {script: "import sys; sys.path.insert(0, 'x')\nimport pandas", notice: "changes sys.path first"},
 		"path appended":    {script: "import sys; sys.path.append('x')\nimport pandas, hidden, scipy", files: tree{"x/hidden.py": ""}, preloaded: "pandas", notice: "imports hidden from"},
@@ -122,6 +125,25 @@ func TestVariablesThatDifferBetweenRanks(t *testing.T) {
 			launches[1].Env[variable] = "1"
 			_, notice := f.pool.Warm(t.Context(), "train", launches)
 			require.Equal(t, wanted, notice)
+		})
+	}
+}
+
+func TestWhatPyTorchImportsLazily(t *testing.T) {
+	torch := tree{
+		"site-packages/torch/__init__.py": "import random as default_generator",
+		"site-packages/torch/_dynamo.py":  "import os; os.environ['CACHE'] = 'a'",
+		"site-packages/dotenv.py":         "load_dotenv = int",
+	}
+	for script, wanted := range map[string][2]string{
+		"import torch": {"True None", ""},
+		"import torch, dotenv; dotenv.load_dotenv()": {"False None", "starting partly warm: torch._dynamo is not preloaded: train.py:1 calls load_dotenv() first"},
+	} {
+		t.Run(script, func(t *testing.T) {
+			f := newFixture(t, torch)
+			f.write(tree{"train.py": script + "\nimport os, sys; print('torch._dynamo' in sys.modules, os.getenv('CACHE'))"})
+			i, notice := f.warm()
+			require.Equal(t, wanted, [2]string{f.outputs(i)[0], notice})
 		})
 	}
 }

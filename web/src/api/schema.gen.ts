@@ -1412,6 +1412,8 @@ export interface components {
             gpus: components["schemas"]["GPU"][];
             /** @description The ids of the jobs that hold slots here. */
             jobs: string[];
+            /** @description For a draining node that is asked for by name, the ids of the jobs whose newest checkpoint is only on its disk. */
+            only_copies?: string[];
             version: string;
             agent_pid: number;
             /** Format: date-time */

@@ -1,6 +1,7 @@
 """Recognises code that changes how later imports go."""
 
 import ast
+from collections.abc import Iterator
 from typing import NamedTuple
 
 _READING_METHODS = {"copy", "count", "get", "index", "items", "keys", "values"}
@@ -26,6 +27,7 @@ class Effect(NamedTuple):
 
 
 _UNKNOWN_WRITE = Effect(opaque="changes the environment")
+UNKNOWN_WRITES = {_UNKNOWN_WRITE.opaque, "calls load_dotenv()", "calls read_env()"}
 
 
 def last_name(node: ast.AST) -> str:
@@ -47,6 +49,15 @@ def effect(name: str, node: ast.AST, parent: ast.AST, grandparent: ast.AST) -> E
         if name in _OPAQUE_FUNCTIONS:
             return Effect(opaque=f"calls {name}()")
     return Effect(extends_path=name == "addsitedir")
+
+
+def variables_set_by(node: ast.AST | None, parent: ast.AST | None = None) -> Iterator[str]:
+    """The variables that a module may set outside its functions."""
+    if node is None or isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        return
+    for child in ast.iter_child_nodes(node):
+        yield from (write.name for write in effect(last_name(child), child, node, parent or node).writes)
+        yield from variables_set_by(child, node)
 
 
 def _on_environment(parent: ast.AST, grandparent: ast.AST) -> Effect:

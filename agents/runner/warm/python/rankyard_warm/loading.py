@@ -96,7 +96,10 @@ class Loader:
             raise Spoiled(Refusal(name=step.name, reason=reason, wrote=wrote))
         self.loaded = True
         for name in wrote:
-            self._undo.pop(name, None)
+            if step.implied:  # the script would not have got to it yet
+                self._undo.setdefault(name, before.get(name))
+            else:
+                self._undo.pop(name, None)
 
     def _unknown(self, step: Import) -> set[str]:
         return self._varying | self._left_to_set | step.unsettled

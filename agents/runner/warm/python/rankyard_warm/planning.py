@@ -5,7 +5,7 @@ import os
 import sys
 from typing import NamedTuple
 
-from .effects import Write, effect, last_name
+from .effects import UNKNOWN_WRITES, Write, effect, last_name, variables_set_by
 from .libraries import COME_FIRST, HEAVY, LAZY_IN_TORCH
 from .sources import Sources, is_installed, is_standard
 
@@ -47,7 +47,7 @@ def plan(sources: Sources) -> list[Step]:
         step._replace(unsettled=unsettled | walk.set_meanwhile, obstacle=walk.obstacle) for step in walk.deferred
     ]
     if any(isinstance(step, Import) for step in steps):
-        steps += [Import(module, unsettled=unsettled, implied=True) for module in LAZY_IN_TORCH + walk.sdk]
+        steps += [Import(module, "", unsettled, walk.unknown_write, implied=True) for module in LAZY_IN_TORCH + walk.sdk]
     return steps
 
 
@@ -59,6 +59,7 @@ class _Walk:
         self.set_meanwhile: set[str] = set()  # since the first of those
         self.unsettled: set[str] = set()
         self.obstacle = ""
+        self.unknown_write = ""  # the first obstacle that may set any variable
         self.sdk: list[str] = []  # its name, if the code imports it
         self.path_extended = False
         self.seen = {"__main__", "rankyard", *sys.builtin_module_names}
@@ -133,6 +134,9 @@ class _Walk:
             for attribute in ["", *attributes]:
                 step = Import(module, attribute, frozenset(self.unsettled), self.obstacle)
                 (self.steps if place.certain else self.deferred).append(step)
+        elif root not in self.seen and is_installed(spec) and (spec.origin or "").endswith(".py"):
+            self.seen.add(root)
+            self.unsettled.update(variables_set_by(self.sources.parse(spec.origin or "")))
 
     def define(self, name: str, body: list[ast.stmt], place: _Place) -> None:
         self.definitions.setdefault(name, []).append((ast.Module(body, []), place._replace(certain=False)))
@@ -147,6 +151,8 @@ class _Walk:
         self.path_extended |= extends_path
         if opaque:
             self.block(opaque, node, place)
+            if opaque in UNKNOWN_WRITES:
+                self.unknown_write = self.unknown_write or _describe(opaque, node, place)
         for write in writes:
             if write.value is None or not place.certain:
                 self.unsettled.add(write.name)
@@ -156,7 +162,11 @@ class _Walk:
                 self.set_meanwhile.add(write.name)
 
     def block(self, deed: str, node: ast.stmt | ast.expr, place: _Place) -> None:
-        self.obstacle = self.obstacle or f"{os.path.basename(place.path)}:{node.lineno} {deed} first"
+        self.obstacle = self.obstacle or _describe(deed, node, place)
+
+
+def _describe(deed: str, node: ast.stmt | ast.expr, place: _Place) -> str:
+    return f"{os.path.basename(place.path)}:{node.lineno} {deed} first"
 
 
 def _known_branch(test: ast.expr, is_main: bool) -> bool | None:
