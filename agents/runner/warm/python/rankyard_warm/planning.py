@@ -47,7 +47,7 @@ def plan(sources: Sources) -> list[Step]:
         step._replace(unsettled=unsettled | walk.set_meanwhile, obstacle=walk.obstacle) for step in walk.deferred
     ]
     if any(isinstance(step, Import) for step in steps):
-        steps += [Import(module, "", unsettled, walk.unknown_write, implied=True) for module in LAZY_IN_TORCH + walk.sdk]
+        steps += [Import(name, "", unsettled, walk.unknown_write, implied=True) for name in LAZY_IN_TORCH + walk.sdk]
     return steps
 
 
