@@ -15,12 +15,12 @@ import (
 )
 
 const jobColumns = `j.id, j.owner, j.spec, j.state, j.reason, j.cancelled_by, j.stopped_by, j.version,
-	j.created_at, j.started_at, j.ended_at`
+	j.created_at, j.started_at, j.ended_at, coalesce(j.resumed_from, ''), j.origin`
 
 // scanJob reads jobColumns and a JSON array of attempts.
 func scanJob(row pgx.CollectableRow) (j job.Job, err error) {
 	err = row.Scan(&j.ID, &j.Owner, &j.Spec, &j.State, &j.Reason, &j.CancelledBy, &j.StoppedBy, &j.Version,
-		&j.CreatedAt, &j.StartedAt, &j.EndedAt, &j.Attempts)
+		&j.CreatedAt, &j.StartedAt, &j.EndedAt, &j.ResumedFrom, &j.Origin, &j.Attempts)
 	return j, err
 }
 
@@ -65,8 +65,8 @@ func (c *change) insertJob(ctx context.Context, submission Submission) (job.Job,
 	spec := submission.Spec
 	spec.BaseEnv = nil
 	j, err := queryOne(ctx, c, scanJob, `
-		INSERT INTO jobs AS j (id, name, owner, labels, spec, base_env, bundle, idempotency_key, request_hash, storage)
-		VALUES ($1, $2, $3, coalesce($4::jsonb, '{}'), $5, $6, nullif($7, ''), nullif($8, ''), $9, $10)
+		INSERT INTO jobs AS j (id, name, owner, labels, spec, base_env, bundle, idempotency_key, request_hash, storage, origin)
+		VALUES ($1, $2, $3, coalesce($4::jsonb, '{}'), $5, $6, nullif($7, ''), nullif($8, ''), $9, $10, $1)
 		ON CONFLICT (owner, idempotency_key) DO NOTHING
 		RETURNING `+jobColumns+`, NULL::json`,
 		job.NewID(), spec.Name, submission.Owner, spec.Labels, spec, submission.Spec.BaseEnv, spec.Bundle,

@@ -40,8 +40,8 @@ func (n Node) SDKs() string { return filepath.Join(string(n), "sdk") }
 // Storage returns the top of the node's durable folders.
 func (n Node) Storage() string { return filepath.Join(string(n), "storage") }
 
-// JobFolder returns where a job runs, unless it runs in place.
-func (n Node) JobFolder(jobID string) string { return filepath.Join(string(n), "jobs", jobID) }
+// JobFolder returns where the jobs of one origin run, unless they run in place.
+func (n Node) JobFolder(origin string) string { return filepath.Join(string(n), "jobs", origin) }
 
 // Runner returns the state folder of a job's runner.
 func (n Node) Runner(jobID string) Runner { return Runner(filepath.Join(string(n), "runners", jobID)) }

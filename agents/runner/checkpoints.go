@@ -61,7 +61,7 @@ func (a *attempt) beginCheckpoints(r roster.Roster) error {
 	owner := "@" + url.PathEscape(a.Owner) // a name such as ".." stays a name
 	config := checkpoint.AttemptConfig{
 		Number: a.Attempt, Roster: r, Reporter: a.news, OthersKeepFolders: a.OthersKeepFolders, Lost: a.Lost,
-		Default: cluster.Join("jobs", a.Job), Durable: onNodes.Join(owner),
+		Default: cluster.Join("jobs", a.Origin), Durable: onNodes.Join(owner),
 	}
 	if a.Spec.Workdir == "" {
 		config.Copy = a.folder

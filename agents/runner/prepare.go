@@ -83,7 +83,7 @@ func (r *runner) jobFolder(a wire.Assignment) (string, error) {
 		}
 		return a.Spec.Workdir, nil
 	}
-	folder := r.node.JobFolder(a.Job)
+	folder := r.node.JobFolder(a.Origin)
 	if isFolder(folder) {
 		return folder, nil
 	}

@@ -68,6 +68,7 @@ type Assignment struct {
 	Peers   []string             `json:"peers,omitempty"` // the addresses of the job's nodes, for one that hosts a store
 	Mesh    *Mesh                `json:"mesh,omitempty"`  // with the goal Run
 
+	Origin  string `json:"origin"` // the job after which its folder and default checkpoints are named
 	Owner   string `json:"owner"`
 	Secret  string `json:"secret"`            // the job's, by which runners of any of its attempts know each other
 	Storage string `json:"storage,omitempty"` // the cluster's default, if that is not the nodes' own

@@ -12,6 +12,8 @@ type Job struct {
 	ID          string
 	Owner       string
 	Spec        Spec
+	ResumedFrom string
+	Origin      string // the first of its line of resumed jobs, or itself; it names their folder and default checkpoints
 	State       State
 	Reason      string // why it waits or ended
 	CancelledBy string // who asked for it to be cancelled, if anyone
