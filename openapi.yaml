@@ -156,6 +156,7 @@ paths:
       operationId: getCheckpoint
       tags: [checkpoints]
       summary: Get a checkpoint
+      description: The id may also be `JOB@STEP` or `JOB@latest`, where `JOB` is an id or the name of a job of yours.
       responses:
         "200":
           description: The checkpoint.
@@ -635,7 +636,7 @@ paths:
     get:
       operationId: locatePath
       tags: [agents]
-      summary: Ask which nodes have had a path on disks of their own
+      summary: Ask which nodes have had a path on disks of their own, or what JOB@STEP means
       description: Only on behalf of a job that is placed on the asking node.
       security: [{agentToken: []}]
       parameters:

@@ -37,6 +37,10 @@ func (s *server) ListCheckpoints(ctx context.Context, request openapi.ListCheckp
 }
 
 func (s *server) GetCheckpoint(ctx context.Context, request openapi.GetCheckpointRequestObject) (openapi.GetCheckpointResponseObject, error) {
+	if reference, is := job.ParseCheckpointReference(request.ID); is {
+		c, err := s.Store.FindCheckpoint(ctx, reference, store.Asker{Owner: exchangeOf(ctx).caller.Name})
+		return openapi.GetCheckpoint200JSONResponse(renderCheckpoint(c)), err
+	}
 	c, err := s.Store.Checkpoint(ctx, request.ID)
 	return openapi.GetCheckpoint200JSONResponse(renderCheckpoint(c)), missing(err, "id", "checkpoint", request.ID)
 }

@@ -71,6 +71,9 @@ func (s *server) explain(r *http.Request, err error) *problem {
 	if refusal, ok := errors.AsType[store.Refusal](err); ok {
 		return problemf(http.StatusConflict, "", "%s", refusal)
 	}
+	if absence, ok := errors.AsType[store.Absence](err); ok {
+		return problemf(http.StatusNotFound, "", "%s", absence)
+	}
 	if fault, ok := errors.AsType[*wire.Fault](err); ok {
 		return problemf(statusOf(fault), "", "%s", fault)
 	}

@@ -27,6 +27,7 @@ func TestMain(m *testing.M) { os.Exit(storetest.Run(m)) }
 type fixture struct {
 	*store.Store
 	*store.Leader
+	url string
 	t   *testing.T
 	ctx context.Context
 	key wire.Key
@@ -39,7 +40,8 @@ func spec() job.Spec {
 }
 
 func withPlacedJob(t *testing.T, test func(fixture)) {
-	f := fixture{Store: storetest.Open(t, storetest.URL(t)), t: t, ctx: t.Context()}
+	url := storetest.URL(t)
+	f := fixture{Store: storetest.Open(t, url), url: url, t: t, ctx: t.Context()}
 	require.NoError(t, f.Lead(f.ctx, func(leader *store.Leader) error {
 		f.Leader = leader
 		require.NoError(t, f.ConnectNode(f.ctx, wire.Hello{Node: "a", Facts: node.Facts{Slots: 4, Addresses: []string{"10.0.0.1"}}}, "c1"))

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/rankyard/rankyard/agents/roster"
 	"github.com/rankyard/rankyard/internal/job"
@@ -64,6 +65,8 @@ type Attempt struct {
 	AttemptConfig
 	vault  *Vault
 	parent *Attempt // if it is one for a runner's own use
+	// readsFromOthers makes up for OthersKeepFolders, which knows nothing of jobs that began to save after this attempt.
+	readsFromOthers atomic.Bool
 
 	wake.Guard // of the rest
 	orders     Orders
@@ -148,6 +151,9 @@ func (a *Attempt) Flush(done bool) error {
 
 // Resolve returns where a path of a user's lies.
 func (a *Attempt) Resolve(path, workdir, home string) (storage.Location, error) {
+	if job.RefersToCheckpoint(path, workdir) {
+		return storage.Location{}, job.NotAFolder(path)
+	}
 	if rest, found := strings.CutPrefix(strings.TrimPrefix(path, "local:")+"/", "~/"); found && home == "" {
 		return storage.Location{}, fmt.Errorf("%s cannot be found without the variable HOME", path)
 	} else if found {
@@ -181,7 +187,7 @@ func (a *Attempt) asShipped(at storage.Location) (storage.Location, bool) {
 }
 
 func (a *Attempt) locate(ctx context.Context, at storage.Location) ([]Keeper, error) {
-	if !a.OthersKeepFolders {
+	if !a.OthersKeepFolders && !a.readsFromOthers.Load() {
 		return nil, nil
 	}
 	keepers, err := a.vault.config.Locate(ctx, at)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rankyard/rankyard/agents/together"
+	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/stored"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
@@ -38,36 +39,40 @@ func (m *manager) restore(ctx context.Context, caller together.Caller, request p
 		c, err := onFirstRank(m, caller, func() (*candidate, error) { return m.attempt.handed(ctx, request.From, m.locations[0], request.Step) })
 		return m.offer(nil, c, err)
 	}
-	label, path := "resume()", m.locations[0]
-	if request.Path != "" {
-		var err error
-		if path, err = m.attempt.Resolve(request.Path, request.Workdir, m.settings.Load().Variables["HOME"]); err != nil {
-			return nil, err
-		}
-		label = fmt.Sprintf("load(%s)", path)
+	label, find, err := m.meaningOf(request)
+	if err != nil {
+		return nil, err
 	}
 	if err := caller.Meet(label); err != nil {
 		return nil, err
 	}
 	var s *search
 	c, err := onFirstRank(m, caller, func() (c *candidate, err error) {
-		if l := m.folder.leading(); l == nil {
-			err = errGone
-		} else if request.Path == "" {
-			s, err = l.searchNewest(ctx)
-		} else if s, err = l.searchAt(ctx, path); errors.Is(err, stored.ErrNoCheckpoint) {
-			if shipped, is := m.attempt.asShipped(path); is {
-				if found, shippedErr := l.searchAt(ctx, shipped); !errors.Is(shippedErr, stored.ErrNoCheckpoint) {
-					s, err = found, shippedErr
-				}
-			}
+		l := m.folder.leading()
+		if l == nil {
+			return nil, errGone
 		}
-		if err != nil {
+		if s, err = find(l, ctx); err != nil {
 			return nil, err
 		}
 		return s.next(ctx)
 	})
 	return m.offer(s, c, err)
+}
+
+// finder starts a search. Only the first rank's is called, so that all ranks get the same checkpoint.
+type finder func(*lead, context.Context) (*search, error)
+
+// meaningOf returns the call that all ranks must agree on, and how to find what it asks for.
+func (m *manager) meaningOf(request protocol.Restore) (label string, _ finder, _ error) {
+	if request.Path == "" {
+		return "resume()", (*lead).searchNewest, nil
+	}
+	if job.RefersToCheckpoint(request.Path, request.Workdir) {
+		return "load(" + request.Path + ")", func(l *lead, ctx context.Context) (*search, error) { return l.searchFor(ctx, request.Path) }, nil
+	}
+	at, err := m.attempt.Resolve(request.Path, request.Workdir, m.settings.Load().Variables["HOME"])
+	return "load(" + at.String() + ")", func(l *lead, ctx context.Context) (*search, error) { return l.searchAtOrAsShipped(ctx, at) }, err
 }
 
 func (m *manager) offer(s *search, c *candidate, err error) (*protocol.Offer, error) {

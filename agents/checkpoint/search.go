@@ -4,6 +4,7 @@ package checkpoint
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -168,6 +169,17 @@ func (l *lead) searchAt(ctx context.Context, at storage.Location) (*search, erro
 		return nil, err
 	}
 	return &search{lead: l, remaining: []option{optionOf(found, sites)}, exact: true}, nil
+}
+
+// searchAtOrAsShipped falls back on a checkpoint that came with the job's code.
+func (l *lead) searchAtOrAsShipped(ctx context.Context, at storage.Location) (*search, error) {
+	s, err := l.searchAt(ctx, at)
+	if shipped, is := l.desk.attempt.asShipped(at); is && errors.Is(err, stored.ErrNoCheckpoint) {
+		if s, err := l.searchAt(ctx, shipped); !errors.Is(err, stored.ErrNoCheckpoint) {
+			return s, err
+		}
+	}
+	return s, err
 }
 
 // next returns nil if there has never been a checkpoint.

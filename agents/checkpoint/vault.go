@@ -42,6 +42,8 @@ type Config struct {
 	Patience time.Duration
 	// Locate asks which nodes have had a location on disks of their own.
 	Locate func(ctx context.Context, at storage.Location) ([]Keeper, error)
+	// LookUp asks for the manifest of the checkpoint that JOB@STEP or JOB@latest means.
+	LookUp func(ctx context.Context, reference string) (storage.Location, error)
 }
 
 // Keeper is a node whose agent serves a location's files to whoever has the ticket.

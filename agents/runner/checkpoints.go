@@ -5,7 +5,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/url"
 	"slices"
 	"sync"
@@ -33,7 +32,7 @@ func (r *runner) openVault(a *attempt) error {
 		r.vaultAddress = address
 		r.vault = checkpoint.Start(checkpoint.Config{
 			Job: a.Job, Self: stored.Peer{Node: a.Node, Address: r.vaultAddress}, Secret: []byte(a.Secret),
-			Listener: listener, NodeStorage: r.node.Storage(), Locate: r.locate,
+			Listener: listener, NodeStorage: r.node.Storage(), Locate: r.locate, LookUp: r.lookUp,
 		})
 	}
 	a.vault, a.report.VaultAddress, a.news = r.vault, r.vaultAddress, &checkpointNews{attempt: a, changed: r.checkpointsChanged}
@@ -42,14 +41,19 @@ func (r *runner) openVault(a *attempt) error {
 
 func (r *runner) locate(ctx context.Context, at storage.Location) ([]checkpoint.Keeper, error) {
 	whereabouts, err := r.link.locate(ctx, at.String())
-	if whereabouts.Error != "" {
-		err = errors.New(whereabouts.Error)
-	}
 	keepers := make([]checkpoint.Keeper, len(whereabouts.Keepers))
 	for i, keeper := range whereabouts.Keepers {
 		keepers[i] = checkpoint.Keeper(keeper)
 	}
 	return keepers, err
+}
+
+func (r *runner) lookUp(ctx context.Context, reference string) (storage.Location, error) {
+	whereabouts, err := r.link.locate(ctx, reference)
+	if err != nil {
+		return storage.Location{}, err
+	}
+	return storage.Parse(whereabouts.Manifest)
 }
 
 func (a *attempt) beginCheckpoints(r roster.Roster) error {

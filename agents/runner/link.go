@@ -97,6 +97,9 @@ func (l *link) locate(ctx context.Context, path string) (wire.Whereabouts, error
 	l.news.Raise()
 	select {
 	case answer := <-asked.answer:
+		if answer.Error != "" {
+			return answer, errors.New(answer.Error)
+		}
 		return answer, nil
 	case <-ctx.Done():
 		return wire.Whereabouts{}, context.Cause(ctx) // the answer, when it comes, removes the question

@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +22,8 @@ import (
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
 
+var errNoRegistry = errors.New("outside a job there is no server to ask; give a path from: rankyard checkpoints list JOB")
+
 // Solo serves one rank that belongs to no job, so that a script can be run plainly. It prints
 // the rank's variables as a line of JSON, and returns when parent has ended and its saves are durable.
 func Solo(parent io.Reader, variables io.Writer) error {
@@ -32,7 +35,10 @@ func Solo(parent io.Reader, variables io.Writer) error {
 		return err
 	}
 	r := roster.Roster{Ranks: []roster.Rank{{Role: "default"}}, Nodes: []roster.Node{{Name: node}}}
-	vault := checkpoint.Start(checkpoint.Config{Job: fmt.Sprintf("of process %d (%s)", os.Getppid(), job.NewID()), Self: stored.Peer{Node: node}})
+	vault := checkpoint.Start(checkpoint.Config{
+		Job: fmt.Sprintf("of process %d (%s)", os.Getppid(), job.NewID()), Self: stored.Peer{Node: node},
+		LookUp: func(context.Context, string) (storage.Location, error) { return storage.Location{}, errNoRegistry },
+	})
 	checkpoints := vault.Begin(checkpoint.AttemptConfig{Roster: r, Reporter: soloReporter{}, Default: fallback})
 	plane, err := dataplane.Start(dataplane.Config{Roster: r, Checkpoints: checkpoints, Metrics: func(roster.Rank, protocol.Metrics) {}})
 	if err != nil {

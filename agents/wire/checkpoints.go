@@ -29,11 +29,12 @@ type Failed struct {
 	Symptom bool   `json:"symptom,omitempty"`
 }
 
-// Whereabouts says which nodes have had a path on disks of their own.
+// Whereabouts says which nodes have had a path on disks of their own, or what JOB@STEP or JOB@latest means.
 type Whereabouts struct {
-	Path    string   `json:"path"` // as it was asked
-	Keepers []Keeper `json:"keepers"`
-	Error   string   `json:"error,omitempty"` // the server refused to say
+	Path     string   `json:"path"` // as it was asked
+	Keepers  []Keeper `json:"keepers"`
+	Manifest string   `json:"manifest,omitempty"` // the location of the checkpoint's
+	Error    string   `json:"error,omitempty"`    // the server refused to say
 }
 
 // Keeper is a node whose agent serves the path's files to whoever has the ticket.

@@ -1522,6 +1522,8 @@ type ClientInterface interface {
 
 	// GetCheckpoint Get a checkpoint
 	//
+	// The id may also be `JOB@STEP` or `JOB@latest`, where `JOB` is an id or the name of a job of yours.
+	//
 	// Corresponds with GET /api/v1/checkpoints/{id} (the `GetCheckpoint` operationId).
 	GetCheckpoint(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
@@ -1871,6 +1873,8 @@ func (c *Client) DeleteCheckpoint(ctx context.Context, id ID, body DeleteCheckpo
 }
 
 // GetCheckpoint Get a checkpoint
+//
+// The id may also be `JOB@STEP` or `JOB@latest`, where `JOB` is an id or the name of a job of yours.
 //
 // Corresponds with GET /api/v1/checkpoints/{id} (the `GetCheckpoint` operationId).
 func (c *Client) GetCheckpoint(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -5021,6 +5025,8 @@ type ClientWithResponsesInterface interface {
 
 	// GetCheckpointWithResponse Get a checkpoint
 	//
+	// The id may also be `JOB@STEP` or `JOB@latest`, where `JOB` is an id or the name of a job of yours.
+	//
 	// Returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with GET /api/v1/checkpoints/{id} (the `GetCheckpoint` operationId).
@@ -7436,6 +7442,8 @@ func (c *ClientWithResponses) DeleteCheckpointWithResponse(ctx context.Context, 
 }
 
 // GetCheckpointWithResponse Get a checkpoint
+//
+// The id may also be `JOB@STEP` or `JOB@latest`, where `JOB` is an id or the name of a job of yours.
 //
 // Returns a wrapper object for the known response body format(s).
 //

@@ -1426,7 +1426,7 @@ type ServerInterface interface {
 	// ConnectAgent Open an agent's websocket
 	// (GET /agent/v1/connect)
 	ConnectAgent(w http.ResponseWriter, r *http.Request)
-	// LocatePath Ask which nodes have had a path on disks of their own
+	// LocatePath Ask which nodes have had a path on disks of their own, or what JOB@STEP means
 	// (GET /agent/v1/whereabouts)
 	LocatePath(w http.ResponseWriter, r *http.Request, params LocatePathParams)
 	// GetBundle Ask whether a bundle is stored
@@ -1575,7 +1575,7 @@ func (_ Unimplemented) ConnectAgent(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
-// LocatePath Ask which nodes have had a path on disks of their own
+// LocatePath Ask which nodes have had a path on disks of their own, or what JOB@STEP means
 // (GET /agent/v1/whereabouts)
 func (_ Unimplemented) LocatePath(w http.ResponseWriter, r *http.Request, params LocatePathParams) {
 	w.WriteHeader(http.StatusNotImplemented)
@@ -5884,7 +5884,7 @@ type StrictServerInterface interface {
 	// ConnectAgent Open an agent's websocket
 	// (GET /agent/v1/connect)
 	ConnectAgent(ctx context.Context, request ConnectAgentRequestObject) (ConnectAgentResponseObject, error)
-	// LocatePath Ask which nodes have had a path on disks of their own
+	// LocatePath Ask which nodes have had a path on disks of their own, or what JOB@STEP means
 	// (GET /agent/v1/whereabouts)
 	LocatePath(ctx context.Context, request LocatePathRequestObject) (LocatePathResponseObject, error)
 	// GetBundle Ask whether a bundle is stored

@@ -6,15 +6,13 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"slices"
-	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rankyard/rankyard/api/client"
 	"github.com/rankyard/rankyard/internal/environ"
+	"github.com/rankyard/rankyard/internal/job"
 )
 
 func (a *app) checkpointsCommand() *cobra.Command {
@@ -72,14 +70,25 @@ func (a *app) deleteCheckpointCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if name, _, byJob := cutAtStep(args[0]); byJob {
-				if _, err := c.jobToEnd(ctx, name); err != nil {
-					return err
-				}
+			if err := c.checkMeant(ctx, args[0], checkpoint); err != nil {
+				return err
 			}
 			return a.deleteCheckpoint(ctx, c, checkpoint)
 		}),
 	}
+}
+
+// checkMeant refuses a name that is ambiguous, and a checkpoint that the named job has only inherited.
+func (c cluster) checkMeant(ctx context.Context, text string, checkpoint client.Checkpoint) error {
+	reference, byJob := job.ParseCheckpointReference(text)
+	if !byJob {
+		return nil
+	}
+	named, err := c.jobToEnd(ctx, reference.Job)
+	if err == nil && named != checkpoint.Job {
+		err = fmt.Errorf("%s was saved by job %s, which %s resumes; to delete it, give %[2]s@%[4]d", text, checkpoint.Job, named, checkpoint.Step)
+	}
+	return err
 }
 
 func (a *app) deleteCheckpoint(ctx context.Context, c cluster, checkpoint client.Checkpoint) error {
@@ -110,56 +119,11 @@ func (a *app) withCheckpoint(run func(context.Context, cluster, client.Checkpoin
 	})
 }
 
-// cutAtStep splits JOB@STEP or JOB@latest, for which the step is nil.
-func cutAtStep(reference string) (job string, step *int64, ok bool) {
-	at := strings.LastIndex(reference, "@")
-	if at < 1 {
-		return "", nil, false
-	}
-	job, suffix := reference[:at], reference[at+1:]
-	if number, err := strconv.ParseInt(suffix, 10, 64); err == nil {
-		return job, &number, true
-	}
-	return job, nil, suffix == "latest"
-}
-
 // findCheckpoint takes JOB@STEP, JOB@latest or a checkpoint's id.
-func (c cluster) findCheckpoint(ctx context.Context, reference string) (none client.Checkpoint, _ error) {
-	name, step, byJob := cutAtStep(reference)
-	if !byJob {
-		checkpoint, err := client.Decode[client.Checkpoint](c.GetCheckpoint(ctx, reference))
-		if client.StatusOf(err) == http.StatusNotFound {
-			err = fmt.Errorf("%w; give JOB@STEP, JOB@latest, or an id from: rankyard checkpoints list JOB", err)
-		}
-		return checkpoint, err
+func (c cluster) findCheckpoint(ctx context.Context, reference string) (client.Checkpoint, error) {
+	checkpoint, err := client.Decode[client.Checkpoint](c.GetCheckpoint(ctx, reference))
+	if _, byJob := job.ParseCheckpointReference(reference); !byJob && client.StatusOf(err) == http.StatusNotFound {
+		err = fmt.Errorf("%w; give JOB@STEP, JOB@latest, or an id from: rankyard checkpoints list JOB", err)
 	}
-	j, err := c.findJob(ctx, name)
-	switch {
-	case err != nil:
-		return none, err
-	case step != nil:
-		return c.checkpointAt(ctx, j.ID, *step)
-	case j.LatestCheckpoint == nil:
-		return none, fmt.Errorf("job %s has no durable checkpoint", j.ID)
-	default:
-		return *j.LatestCheckpoint, nil
-	}
-}
-
-// checkpointAt returns the newest checkpoint of a step that is in storage.
-func (c cluster) checkpointAt(ctx context.Context, jobID string, step int64) (none client.Checkpoint, _ error) {
-	checkpoints, err := c.AllCheckpoints(ctx, jobID, client.ListCheckpointsParams{Step: &step})
-	if err != nil {
-		return none, err
-	}
-	checkpoints = slices.DeleteFunc(checkpoints, func(c client.Checkpoint) bool {
-		return c.State == client.CheckpointStateStaged || c.State == client.CheckpointStateFailed
-	})
-	if len(checkpoints) == 0 {
-		return none, fmt.Errorf("job %s has no checkpoint of step %d in storage; see: rankyard checkpoints list %s", jobID, step, jobID)
-	}
-	if slices.ContainsFunc(checkpoints, func(c client.Checkpoint) bool { return c.Folder != checkpoints[0].Folder }) {
-		return none, fmt.Errorf("job %s has checkpoints of step %d in several folders, so give an id from: rankyard checkpoints list %s", jobID, step, jobID)
-	}
-	return checkpoints[0], nil
+	return checkpoint, err
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/rankyard/rankyard/internal/console"
 	"github.com/rankyard/rankyard/internal/environ"
+	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/storage"
 	"github.com/rankyard/rankyard/internal/stored"
 	"github.com/rankyard/rankyard/internal/stored/filetool"
@@ -110,8 +110,8 @@ func (a *app) importCheckpointCommand() *cobra.Command {
 	entry := command.Flags().String("entry", "model", "the entry of the state that will load it")
 	step := command.Flags().Int64("step", 0, "the step that it counts as")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if namesJob(args[1]) {
-			return fmt.Errorf("%[1]s means a checkpoint that a job has saved; for a folder of that name, write ./%[1]s", args[1])
+		if job.RefersToCheckpoint(args[1], ".") {
+			return job.NotAFolder(args[1])
 		}
 		file, err := localFile(args[0])
 		if err != nil {
@@ -181,18 +181,10 @@ func openPath(text string) (filetool.Path, error) {
 	return path, err
 }
 
-// namesJob tells JOB@STEP from a path that has an @.
-func namesJob(text string) bool {
-	_, _, atStep := cutAtStep(text)
-	_, err := os.Lstat(text)
-	startsAsPath := func(prefix string) bool { return strings.HasPrefix(text, prefix) }
-	return atStep && err != nil && !slices.ContainsFunc([]string{"/", "./", "../", "local:", "nodes:", "s3:", "boto3:"}, startsAsPath)
-}
-
 // withPath makes a RunE for a command whose first argument is a PATH. Only a job's name needs the cluster.
 func (a *app) withPath(run func(ctx context.Context, at filetool.Path, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		if namesJob(args[0]) {
+		if job.RefersToCheckpoint(args[0], ".") {
 			return a.withCluster(func(ctx context.Context, c cluster, args []string) error {
 				at, err := c.openCheckpoint(ctx, command, args)
 				if err != nil {

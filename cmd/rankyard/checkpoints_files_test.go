@@ -72,7 +72,7 @@ func TestACheckpointOnOtherNodesSaysWhereToGo(t *testing.T) {
 	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		latest := client.Checkpoint{ID: m.ID.String(), Path: "nodes:run/5", Nodes: []string{"box1", "box2"}}
 		w.Header().Set("Content-Type", "application/json")
-		assert.NoError(t, json.NewEncoder(w).Encode(client.Job{ID: "job", LatestCheckpoint: &latest}))
+		assert.NoError(t, json.NewEncoder(w).Encode(latest))
 	}))
 	defer registry.Close()
 	t.Setenv("RANKYARD_SERVER", registry.URL)

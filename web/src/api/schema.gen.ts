@@ -161,7 +161,10 @@ export interface paths {
             };
             cookie?: never;
         };
-        /** Get a checkpoint */
+        /**
+         * Get a checkpoint
+         * @description The id may also be `JOB@STEP` or `JOB@latest`, where `JOB` is an id or the name of a job of yours.
+         */
         get: operations["getCheckpoint"];
         put?: never;
         post?: never;
@@ -701,7 +704,7 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * Ask which nodes have had a path on disks of their own
+         * Ask which nodes have had a path on disks of their own, or what JOB@STEP means
          * @description Only on behalf of a job that is placed on the asking node.
          */
         get: operations["locatePath"];
