@@ -42,12 +42,7 @@ paths:
       tags: [jobs]
       summary: Submit a job
       parameters:
-        - name: Idempotency-Key
-          in: header
-          description: |
-            Makes the request safe to repeat. The same key and job again gives the first
-            job, with status 200; the same key and another job gives 409. Keys are per owner.
-          schema: {$ref: "#/components/schemas/Text"}
+        - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
         required: true
         # The job file's own reader checks this body, and can name the nearest valid key.
@@ -87,6 +82,48 @@ paths:
       responses:
         "202":
           description: The job, as it is now.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/resume:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    post:
+      operationId: resumeJob
+      tags: [jobs]
+      summary: Make a job with an ended one's code, settings, folder and checkpoints
+      description: For its owner only. It gives 409 while another job is under way in that folder.
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
+      requestBody:
+        required: true
+        x-checked-by-handler: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Changes"}}}
+      responses:
+        "200":
+          description: The job that this idempotency key made earlier.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        "201":
+          description: The new job.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/rerun:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    post:
+      operationId: rerunJob
+      tags: [jobs]
+      summary: Make a job with another's code and settings, which starts afresh
+      description: For its owner only.
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
+      requestBody:
+        required: true
+        x-checked-by-handler: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Changes"}}}
+      responses:
+        "200":
+          description: The job that this idempotency key made earlier.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        "201":
+          description: The new job.
           content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
         default: {$ref: "#/components/responses/Problem"}
 
@@ -729,6 +766,13 @@ components:
   parameters:
     NodeName: {name: name, in: path, required: true, schema: {type: string}}
     Reason: {name: reason, in: query, description: For whoever lists the nodes., schema: {type: string, maxLength: 500}}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: |
+        Makes the request safe to repeat. The same key and job again gives the first
+        job, with status 200; the same key and another job gives 409. Keys are per owner.
+      schema: {$ref: "#/components/schemas/Text"}
     ID: {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/Text"}}
     Digest: {name: digest, in: path, required: true, schema: {$ref: "#/components/schemas/SHA256"}}
     IndexName: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Text"}}
@@ -777,6 +821,12 @@ components:
       x-go-type: json.RawMessage
       allOf: [{$ref: "#/components/schemas/JobSpec"}]
 
+    Changes:
+      x-go-type: json.RawMessage
+      type: object
+      description: "A JSON merge patch of the earlier job's spec: objects merge, and null removes. `{}` changes nothing."
+      example: {roles: {default: {nodes: 3}}}
+
     JobSpec:
       description: The job file's fields.
       x-go-type: job.Spec
@@ -799,6 +849,12 @@ components:
         cold: {type: boolean, description: Ranks are not forked from a warm interpreter.}
         env: {$ref: "#/components/schemas/Scalars"}
         python: {type: string, description: The interpreter that `python` in a command stands for.}
+        setup: {type: string, description: "A shell command that runs once on each node, before the ranks."}
+        links:
+          description: From names in the job's folder to the paths on each node that they link to.
+          type: object
+          additionalProperties: {type: string}
+        launcher: {type: boolean, description: "Each role runs one command on each of its nodes, which starts its own workers."}
         store: {type: string, enum: [runner, rank0], description: Who hosts PyTorch's store.}
         master_port: {type: integer, minimum: 0, maximum: 65535, description: "The store's port, if that is free."}
         "on":
@@ -861,8 +917,9 @@ components:
       allOf:
         - $ref: "#/components/schemas/JobSummary"
         - type: object
-          required: [spec, attempts, latest_checkpoint, checkpoint_error, indexes, restartable, goodput]
+          required: [origin, spec, attempts, latest_checkpoint, checkpoint_error, indexes, restartable, goodput]
           properties:
+            origin: {type: string, description: "The first of its line of resumed jobs, or itself. They share their folder and default checkpoints."}
             restartable: {type: boolean, description: "By its spec, or because it has opened `Checkpoints`."}
             goodput: {$ref: "#/components/schemas/Goodput"}
             spec: {$ref: "#/components/schemas/JobSpec"}
@@ -968,7 +1025,7 @@ components:
       properties:
         kind:
           type: string
-          enum: [exit, signal, oom, hang, node_lost, preempted, resized, drained, runner_lost, unreachable, start, store, checkpoint]
+          enum: [exit, signal, oom, hang, node_lost, preempted, resized, drained, runner_lost, unreachable, start, setup, store, checkpoint]
           description: |
             `start`: the ranks could not be started. `store`: PyTorch's store met a client that it
             does not understand. `checkpoint`: a save did not become durable. `unreachable`: its nodes could
@@ -1304,12 +1361,21 @@ components:
 
     GPU:
       type: object
-      required: [index, uuid, name, memory_bytes]
+      required: [index, uuid, name, memory_bytes, held_by]
       properties:
+        held_by: {type: array, items: {$ref: "#/components/schemas/OutsideProcess"}, description: "While there are any, no job gets this GPU."}
         index: {type: string}
         uuid: {type: string}
         name: {type: string}
         memory_bytes: {type: integer, format: int64}
+
+    OutsideProcess:
+      type: object
+      description: A process that belongs to no job.
+      required: [pid, program]
+      properties:
+        pid: {type: integer}
+        program: {type: string}
 
     NodePage:
       type: object

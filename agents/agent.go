@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -31,16 +32,18 @@ type Config struct {
 	Dir       string
 	Slots     int    // 0 for one for each GPU, or else each core
 	Advertise string // empty for the address that the connection to the server has
+	ShareGPUs bool   // count a GPU as free even if an outside process holds it
 	Log       *slog.Logger
 }
 
 type agent struct {
 	Config
-	dir      nodedir.Node
-	instance string
-	facts    node.Facts
-	bundles  *bundleCache
-	files    *fileServer
+	dir       nodedir.Node
+	instance  string
+	facts     node.Facts
+	intruders atomic.Pointer[[]node.Intruder] // as last seen
+	bundles   *bundleCache
+	files     *fileServer
 	// Raised by supervisors, for the connection to the server.
 	reportsChanged, logsGrew wake.Signal
 	running                  sync.WaitGroup
@@ -71,6 +74,10 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	a.facts = gatherFacts(ctx, config)
+	intruders, err := a.findIntruders(ctx)
+	if a.intruders.Store(&intruders); err != nil {
+		a.Log.Warn("cannot tell whether other processes hold the GPUs", "error", err)
+	}
 	leftBehind, err := a.dir.JobsWithRunners()
 	if err != nil {
 		return err

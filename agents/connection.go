@@ -71,6 +71,7 @@ func (a *agent) connect(ctx context.Context, accepted func()) error {
 	stored := make(chan wire.Stored, 1) // one batch is in flight at a time
 	group.Go(func() error { return a.sendReports(connected, conn) })
 	group.Go(func() error { return a.shipLogs(connected, conn, stored) })
+	group.Go(func() error { return a.reportIntruders(connected, conn, hello.Facts) })
 	group.Go(func() error { return ping(connected, conn) })
 	group.Go(func() error {
 		for revision := int64(0); ; {

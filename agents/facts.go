@@ -30,9 +30,10 @@ func gatherFacts(ctx context.Context, config Config) node.Facts {
 	}
 }
 
-// factsFor adds the addresses, which may differ from one connection to the next.
+// factsFor adds what may differ from one connection to the next.
 func (a *agent) factsFor(connection net.Addr) node.Facts {
 	facts := a.facts
+	facts.Intruders = *a.intruders.Load()
 	facts.Address = cmp.Or(a.Advertise, connection.(*net.TCPAddr).IP.String())
 	facts.Addresses = []string{facts.Address}
 	assigned, _ := net.InterfaceAddrs()

@@ -19,24 +19,32 @@ func (s *server) SubmitJob(ctx context.Context, request openapi.SubmitJobRequest
 	if err != nil {
 		return nil, err
 	}
-	if err := s.checkCode(ctx, spec); err != nil {
-		return nil, err
+	j, created, err := s.submit(ctx, store.Submission{Spec: spec}, request.Params.IdempotencyKey)
+	if created {
+		return openapi.SubmitJob201JSONResponse(j), err
 	}
-	spec.Name = cmp.Or(spec.Name, spec.DefaultName())
-	j, created, err := s.Store.CreateJob(ctx, store.Submission{
-		Owner: exchangeOf(ctx).caller.Name, IdempotencyKey: valueOr(request.Params.IdempotencyKey, ""), Storage: s.Storage, Spec: spec,
-	})
+	return openapi.SubmitJob200JSONResponse(j), err
+}
+
+// submit queues a job of the caller's, or returns the one that the idempotency key stands for.
+func (s *server) submit(ctx context.Context, submission store.Submission, key *string) (rendered openapi.Job, created bool, err error) {
+	if err := s.checkCode(ctx, submission.Spec); err != nil {
+		return rendered, false, err
+	}
+	submission.Spec.Name = cmp.Or(submission.Spec.Name, submission.Spec.DefaultName())
+	submission.Owner, submission.IdempotencyKey, submission.Storage = exchangeOf(ctx).caller.Name, valueOr(key, ""), s.Storage
+	j, created, err := s.Store.CreateJob(ctx, submission)
 	switch {
 	case errors.Is(err, store.ErrConflict):
-		return nil, problemf(http.StatusConflict, "Idempotency-Key", "this key has already been used for a different job")
+		return rendered, false, problemf(http.StatusConflict, "Idempotency-Key", "this key has already been used for a different job")
 	case err != nil:
-		return nil, err
+		return rendered, false, err
 	case created:
 		exchangeOf(ctx).header.Set("Location", "/api/v1/jobs/"+j.ID)
-		return openapi.SubmitJob201JSONResponse(renderJob(j)), nil
+		return renderJob(j), true, nil
 	default:
-		earlier, err := s.job(ctx, j.ID)
-		return openapi.SubmitJob200JSONResponse(earlier), err
+		rendered, err = s.job(ctx, j.ID)
+		return rendered, false, err
 	}
 }
 

@@ -50,7 +50,13 @@ func renderNode(n node.Node) (item openapi.Node, cursor string) {
 		item.Restriction = &openapi.Restriction{Kind: openapi.RestrictionKind(r.Kind), Reason: r.Reason, By: unlessZero(r.By), At: r.At}
 	}
 	for _, gpu := range n.GPUs {
-		item.GPUs = append(item.GPUs, openapi.GPU{Index: gpu.Index, UUID: gpu.UUID, Name: gpu.Name, MemoryBytes: gpu.MemoryBytes})
+		rendered := openapi.GPU{Index: gpu.Index, UUID: gpu.UUID, Name: gpu.Name, MemoryBytes: gpu.MemoryBytes, HeldBy: []openapi.OutsideProcess{}}
+		for _, intruder := range n.Intruders {
+			if intruder.GPU == gpu.Index {
+				rendered.HeldBy = append(rendered.HeldBy, openapi.OutsideProcess{PID: intruder.PID, Program: intruder.Program})
+			}
+		}
+		item.GPUs = append(item.GPUs, rendered)
 	}
 	for _, hold := range n.Holds {
 		item.Jobs = append(item.Jobs, hold.Job)

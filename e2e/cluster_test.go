@@ -76,7 +76,7 @@ print(GREETING, open("attempts").read(), os.path.exists("data"), *seen, sys.exec
 		r := submitter.start("run", "--max-restarts", "1", "--env", "PASSED", script).wait()
 		folder := filepath.Join(u.nodeDir("box"), "jobs", u.job("train").ID)
 		require.Equal(t, fmt.Sprintln("hello xx False yes None None", python, folder), r.stdout, r.stderr)
-		assert.Contains(t, r.stderr, "ignored, and so not shipped: data\n")
+		assert.Contains(t, r.stderr, "ignored, and so not shipped: data; ")
 		assert.Equal(t, round == 0, strings.Contains(r.stderr, "shipping "), "the same content is uploaded once")
 	}
 	cached, _ := filepath.Glob(filepath.Join(u.nodeDir("box"), "bundles/*"))

@@ -7,6 +7,4 @@ ALTER TABLE jobs ALTER origin SET NOT NULL;
 CREATE INDEX jobs_by_origin ON jobs (origin);
 CREATE UNIQUE INDEX one_job_in_a_folder ON jobs (origin) WHERE state IN ('queued', 'running');
 
-ALTER TABLE nodes ADD intruders json; -- processes of no job that hold its GPUs
-
 UPDATE schema_migrations SET dirty = false;

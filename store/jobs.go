@@ -9,18 +9,20 @@ import (
 	"errors"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/words"
 )
 
 const jobColumns = `j.id, j.owner, j.spec, j.state, j.reason, j.cancelled_by, j.stopped_by, j.version,
-	j.created_at, j.started_at, j.ended_at, coalesce(j.resumed_from, ''), j.origin`
+	j.created_at, j.started_at, j.ended_at, coalesce(j.resumed_from, ''), j.origin,
+	coalesce(j.inheritance, '{}')`
 
 // scanJob reads jobColumns and a JSON array of attempts.
 func scanJob(row pgx.CollectableRow) (j job.Job, err error) {
 	err = row.Scan(&j.ID, &j.Owner, &j.Spec, &j.State, &j.Reason, &j.CancelledBy, &j.StoppedBy, &j.Version,
-		&j.CreatedAt, &j.StartedAt, &j.EndedAt, &j.ResumedFrom, &j.Origin, &j.Attempts)
+		&j.CreatedAt, &j.StartedAt, &j.EndedAt, &j.ResumedFrom, &j.Origin, &j.Inherited, &j.Attempts)
 	return j, err
 }
 
@@ -30,7 +32,12 @@ type Submission struct {
 	IdempotencyKey string // optional
 	Storage        string // the cluster's default, which the job keeps for all its attempts
 	Spec           job.Spec
+	Resumes        string // an ended job, whose folder and storage it takes over
+	Inherited      job.Inherited
 }
+
+// ErrFolderInUse means that another job of the same origin has not ended.
+var ErrFolderInUse = errors.New("another job is under way in its folder")
 
 // CreateJob queues a job. If the owner has used the idempotency key before, it
 // returns that job and false, or ErrConflict if the spec was another.
@@ -39,6 +46,9 @@ func (s *Store) CreateJob(ctx context.Context, submission Submission) (j job.Job
 		j, err = c.insertJob(ctx, submission)
 		return err
 	})
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.ConstraintName == "one_job_in_a_folder" {
+		return j, false, ErrFolderInUse
+	}
 	if !errors.Is(err, ErrNotFound) {
 		return j, err == nil, err
 	}
@@ -49,7 +59,7 @@ func (s *Store) CreateJob(ctx context.Context, submission Submission) (j job.Job
 	if err != nil {
 		return j, false, err
 	}
-	if hash, err := hashOfSpec(submission.Spec); err != nil || !bytes.Equal(earlier, hash) {
+	if hash, err := submission.hash(); err != nil || !bytes.Equal(earlier, hash) {
 		return j, false, cmp.Or(err, ErrConflict)
 	}
 	j, err = s.Job(ctx, id)
@@ -58,27 +68,29 @@ func (s *Store) CreateJob(ctx context.Context, submission Submission) (j job.Job
 
 // insertJob returns ErrNotFound if the idempotency key has been used.
 func (c *change) insertJob(ctx context.Context, submission Submission) (job.Job, error) {
-	hash, err := hashOfSpec(submission.Spec)
+	hash, err := submission.hash()
 	if err != nil {
 		return job.Job{}, err
 	}
 	spec := submission.Spec
 	spec.BaseEnv = nil
 	j, err := queryOne(ctx, c, scanJob, `
-		INSERT INTO jobs AS j (id, name, owner, labels, spec, base_env, bundle, idempotency_key, request_hash, storage, origin)
-		VALUES ($1, $2, $3, coalesce($4::jsonb, '{}'), $5, $6, nullif($7, ''), nullif($8, ''), $9, $10, $1)
+		INSERT INTO jobs AS j (id, name, owner, labels, spec, base_env, bundle, idempotency_key, request_hash, storage,
+			origin, resumed_from, inheritance)
+		VALUES ($1, $2, $3, coalesce($4::jsonb, '{}'), $5, $6, nullif($7, ''), nullif($8, ''), $9,
+			coalesce((SELECT storage FROM jobs WHERE id = $11), $10), coalesce((SELECT origin FROM jobs WHERE id = $11), $1), nullif($11, ''), $12)
 		ON CONFLICT (owner, idempotency_key) DO NOTHING
 		RETURNING `+jobColumns+`, NULL::json`,
 		job.NewID(), spec.Name, submission.Owner, spec.Labels, spec, submission.Spec.BaseEnv, spec.Bundle,
-		submission.IdempotencyKey, hash, submission.Storage)
+		submission.IdempotencyKey, hash, submission.Storage, submission.Resumes, submission.Inherited)
 	c.emit(Event{Type: "job.submitted", Job: j.ID, Message: "submitted by " + submission.Owner})
 	c.wake(TopicWorker)
 	return j, err
 }
 
-func hashOfSpec(spec job.Spec) ([]byte, error) {
-	request, err := json.Marshal(spec)
-	hash := sha256.Sum256(request)
+func (s Submission) hash() ([]byte, error) {
+	request, err := json.Marshal(s.Spec)
+	hash := sha256.Sum256(append(request, s.Resumes...))
 	return hash[:], err
 }
 

@@ -67,6 +67,15 @@ func (s *Store) ConnectNode(ctx context.Context, hello wire.Hello, connection st
 	})
 }
 
+// SaveFacts replaces what a node has said of itself, unless it has connected anew meanwhile.
+func (s *Store) SaveFacts(ctx context.Context, name, connection string, facts node.Facts) error {
+	return transact(ctx, s.pool, func(c *change) error {
+		_, err := c.Exec(ctx, `UPDATE nodes SET facts = $3 WHERE name = $1 AND connection = $2`, name, connection, facts)
+		c.wake(TopicWorker)
+		return err
+	})
+}
+
 // DisconnectNode records the end of a connection, unless a newer one has replaced it.
 func (s *Store) DisconnectNode(ctx context.Context, name, connection string) error {
 	return transact(ctx, s.pool, func(c *change) error {

@@ -5,6 +5,7 @@
 //	bundles/DIGEST         shipped code, cached
 //	sdk/HASH/              the Python SDK
 //	jobs/JOB/              the job's own copy of it, and whatever the job writes
+//	setups/JOB             the setup command that has succeeded there
 //	storage/               checkpoints at nodes: locations; never cleaned
 //	runners/JOB/           how a runner is found again; removed when it leaves
 //	    runner.json        the protocol's version, and the mark of the job's processes
@@ -42,6 +43,9 @@ func (n Node) Storage() string { return filepath.Join(string(n), "storage") }
 
 // JobFolder returns where the jobs of one origin run, unless they run in place.
 func (n Node) JobFolder(origin string) string { return filepath.Join(string(n), "jobs", origin) }
+
+// SetupRecord returns the file that holds the setup command which has succeeded for the jobs of one origin.
+func (n Node) SetupRecord(origin string) string { return filepath.Join(string(n), "setups", origin) }
 
 // Runner returns the state folder of a job's runner.
 func (n Node) Runner(jobID string) Runner { return Runner(filepath.Join(string(n), "runners", jobID)) }

@@ -52,6 +52,7 @@ type attempt struct {
 	expire             context.CancelFunc
 	progress           atomic.Pointer[progress.Tracker] // once its ranks start
 
+	setup      *setup  // while it runs
 	ranks      []*rank // in the order of report.Ranks
 	report     job.Report
 	changed    bool // since the report was last published
@@ -92,6 +93,11 @@ func (a *attempt) collectExits() (failures []wire.Failed) {
 		}
 		if pid <= 0 {
 			return failures
+		}
+		if a.setup != nil && a.setup.pid == pid {
+			if failure := a.endSetup(status); failure != nil {
+				a.report.Failure, a.changed, failures = failure, true, append(failures, wire.Failed{})
+			}
 		}
 		for i, r := range a.ranks {
 			if r.pid == pid && a.report.Ranks[i].Exit == nil {
@@ -164,6 +170,9 @@ func (a *attempt) tick() {
 	now := time.Now()
 	for _, r := range a.ranks {
 		r.log.Tick(now)
+	}
+	if a.setup != nil {
+		a.setup.log.Tick(now)
 	}
 	a.memory.Recent(now)
 	if !a.stopping && now.Sub(a.progressAt) > progressInterval-ranklog.TickInterval/2 {

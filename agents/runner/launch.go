@@ -33,7 +33,7 @@ func (r *runner) start(a *attempt, order wire.Assignment) {
 	crews := make([]crew, len(a.Shares))
 	for i, share := range a.Shares {
 		crews[i] = a.crewOf(share)
-		if a.Spec.Cold {
+		if a.Spec.Cold || a.Spec.Launcher {
 			continue
 		}
 		waits.Go(func() {
@@ -54,9 +54,11 @@ func (r *runner) start(a *attempt, order wire.Assignment) {
 func (a *attempt) crewOf(share job.Share) crew {
 	c, program := crew{Share: share}, a.programs[share.Role]
 	for localRank := range share.Ranks {
-		c.launches = append(c.launches, warm.Launch{
-			Path: program.path, Args: program.argsFor(localRank), Dir: a.folder, Env: a.environment(share, localRank),
-		})
+		launch := warm.Launch{Path: program.path, Args: program.argsFor(localRank), Dir: a.folder, Env: a.environment(share, localRank)}
+		if a.Spec.Launcher {
+			launch.Args = launcherArgs(launch.Args, launch.Env)
+		}
+		c.launches = append(c.launches, launch)
 	}
 	return c
 }

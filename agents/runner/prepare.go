@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,8 +31,10 @@ func (r *runner) prepare(assignment wire.Assignment) *attempt {
 		a.stop() // it was stopped while it waited its turn
 	} else if err := r.ready(a); err != nil {
 		a.fail(job.NewFailure(job.FailureStart, err.Error()))
+	} else if a.needsSetup() {
+		a.beginSetup()
 	} else {
-		a.report.Stage = job.StagePrepared
+		a.finishPreparing()
 	}
 	return a
 }
@@ -46,6 +49,9 @@ func (r *runner) ready(a *attempt) (err error) {
 	if a.folder, err = r.jobFolder(a.Assignment); err != nil {
 		return err
 	}
+	if err := a.makeLinks(); err != nil {
+		return err
+	}
 	if a.sdkPath, err = python.Install(r.node.SDKs()); err != nil {
 		return fmt.Errorf("unpacking the Python SDK: %w", err)
 	}
@@ -55,12 +61,6 @@ func (r *runner) ready(a *attempt) (err error) {
 	a.interfaceVariables = interfaceVariables(a.Address)
 	a.report.StorePorts = map[string]int{}
 	for _, share := range a.Shares {
-		if a.programs[share.Role], err = resolve(a.Spec, a.Spec.Roles.Named(share.Role), a.folder); err != nil {
-			return err
-		}
-		if a.Spec.Builtin {
-			a.programs[share.Role].env["RANKYARD_NODE_STORAGE"] = r.node.Storage()
-		}
 		if err := checkReach(a.Address, a.Worlds[share.Role].MasterAddr); err != nil {
 			return err
 		}
@@ -69,6 +69,27 @@ func (r *runner) ready(a *attempt) (err error) {
 		}
 		if a.report.StorePorts[share.Role], err = a.openStore(share.Role); err != nil {
 			return fmt.Errorf("opening a port for PyTorch's store: %w", err)
+		}
+	}
+	return nil
+}
+
+// finishPreparing looks for what the setup may have made.
+func (a *attempt) finishPreparing() {
+	if err := cmp.Or(a.checkLinks(), a.findPrograms()); err != nil {
+		a.fail(job.NewFailure(job.FailureStart, err.Error()))
+		return
+	}
+	a.report.Stage, a.changed = job.StagePrepared, true
+}
+
+func (a *attempt) findPrograms() (err error) {
+	for _, share := range a.Shares {
+		if a.programs[share.Role], err = resolve(a.Spec, a.Spec.Roles.Named(share.Role), a.folder); err != nil {
+			return err
+		}
+		if a.Spec.Builtin {
+			a.programs[share.Role].env["RANKYARD_NODE_STORAGE"] = a.node.Storage()
 		}
 	}
 	return nil
@@ -89,7 +110,7 @@ func (r *runner) jobFolder(a wire.Assignment) (string, error) {
 	}
 	draft := filepath.Join(filepath.Dir(folder), ".unpacking-"+a.Job)
 	defer os.RemoveAll(draft)
-	if err := errors.Join(os.RemoveAll(draft), os.MkdirAll(draft, 0o700)); err != nil {
+	if err := errors.Join(os.RemoveAll(r.node.SetupRecord(a.Origin)), os.RemoveAll(draft), os.MkdirAll(draft, 0o700)); err != nil {
 		return "", err
 	}
 	if a.Spec.Bundle != "" {

@@ -29,14 +29,7 @@ var namesPython = regexp.MustCompile(`(^|[\s;&|(])python3?($|\s)`)
 
 // resolve finds a role's interpreter, program and script, or says which is missing.
 func resolve(spec job.Spec, role job.Role, folder string) (program, error) {
-	p := program{args: slices.Clone(role.Command), env: maps.Clone(spec.BaseEnv)}
-	if p.env == nil {
-		p.env = environ.Parse(os.Environ())
-	}
-	maps.Copy(p.env, spec.Env)
-	maps.Copy(p.env, role.Env)
-	p.env["PATH"] = cmp.Or(p.env["PATH"], "/usr/local/bin:/usr/bin:/bin")
-
+	p := program{args: slices.Clone(role.Command), env: variablesOf(spec, role)}
 	if p.args[0] == "rankyard" {
 		p.path = "/proc/self/exe" // this very build, even if the file has been replaced
 		return p, nil
@@ -59,6 +52,17 @@ func resolve(spec job.Spec, role job.Role, folder string) (program, error) {
 		}
 	}
 	return p, nil
+}
+
+func variablesOf(spec job.Spec, role job.Role) map[string]string {
+	env := maps.Clone(spec.BaseEnv)
+	if env == nil {
+		env = environ.Parse(os.Environ())
+	}
+	maps.Copy(env, spec.Env)
+	maps.Copy(env, role.Env)
+	env["PATH"] = cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin")
+	return env
 }
 
 func findPython(named, searchPath, folder string) (string, error) {
@@ -102,6 +106,9 @@ func isExecutable(path string) bool { return !isFolder(path) && unix.Access(path
 func absolute(path, folder string) string {
 	if filepath.IsAbs(path) {
 		return path
+	}
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		return filepath.Join(home, path[2:])
 	}
 	return filepath.Join(folder, path)
 }

@@ -53,8 +53,9 @@ func (a *attempt) newRank(id job.RankID) (*rank, warm.Output, error) {
 	for stream, writeEnd := range map[job.Stream]*int{job.Stdout: &output.Stdout, job.Stderr: &output.Stderr} {
 		p, end, err := newPipe(func(data []byte) {
 			now := time.Now()
-			r.log.Write(stream, data, now)
-			tracker.Output(now)
+			if r.log.Write(stream, data, now); tracker != nil { // a setup comes before all progress
+				tracker.Output(now)
+			}
 		})
 		if err != nil {
 			closeOutput(output)

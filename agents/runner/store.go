@@ -19,7 +19,7 @@ import (
 // openStore returns a role's MASTER_PORT. Each attempt gets a new store, or its
 // ranks would read the addresses of the dead ones.
 func (a *attempt) openStore(role string) (port int, err error) {
-	if a.Spec.Store == job.StoreInRank0 {
+	if a.Spec.Store == job.StoreInRank0 || a.Spec.Launcher {
 		return reservePort(a)
 	}
 	host := a.listenHost()

@@ -15,10 +15,11 @@ const AgentProtocol = 1
 
 // FromAgent is a message to the server. The first is a Hello.
 type FromAgent struct {
-	Hello  *Hello  `json:"hello,omitempty"`
-	Report *Report `json:"report,omitempty"`
-	Logs   *Logs   `json:"logs,omitempty"`
-	Answer *Answer `json:"answer,omitempty"`
+	Hello  *Hello      `json:"hello,omitempty"`
+	Facts  *node.Facts `json:"facts,omitempty"` // when they have changed
+	Report *Report     `json:"report,omitempty"`
+	Logs   *Logs       `json:"logs,omitempty"`
+	Answer *Answer     `json:"answer,omitempty"`
 }
 
 // FromServer is a message to an agent. The first is a Desired or a Refusal.

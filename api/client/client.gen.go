@@ -105,6 +105,7 @@ const (
 	FailureKindPreempted   FailureKind = "preempted"
 	FailureKindResized     FailureKind = "resized"
 	FailureKindRunnerLost  FailureKind = "runner_lost"
+	FailureKindSetup       FailureKind = "setup"
 	FailureKindSignal      FailureKind = "signal"
 	FailureKindStart       FailureKind = "start"
 	FailureKindStore       FailureKind = "store"
@@ -131,6 +132,8 @@ func (e FailureKind) Valid() bool {
 	case FailureKindResized:
 		return true
 	case FailureKindRunnerLost:
+		return true
+	case FailureKindSetup:
 		return true
 	case FailureKindSignal:
 		return true
@@ -404,6 +407,11 @@ type Bundle struct {
 	Digest SHA256 `json:"digest"`
 }
 
+// Changes A JSON merge patch of the earlier job's spec: objects merge, and null removes. `{}` changes nothing.
+//
+// Example: {"roles":{"default":{"nodes":3}}}
+type Changes = json.RawMessage
+
 // Checkpoint defines model for Checkpoint.
 type Checkpoint struct {
 	At      time.Time `json:"at"`
@@ -503,10 +511,12 @@ type FailureKind string
 
 // GPU defines model for GPU.
 type GPU struct {
-	Index       string `json:"index"`
-	MemoryBytes int64  `json:"memory_bytes"`
-	Name        string `json:"name"`
-	UUID        string `json:"uuid"`
+	// HeldBy While there are any, no job gets this GPU.
+	HeldBy      []OutsideProcess `json:"held_by"`
+	Index       string           `json:"index"`
+	MemoryBytes int64            `json:"memory_bytes"`
+	Name        string           `json:"name"`
+	UUID        string           `json:"uuid"`
 }
 
 // Goodput How the time since the first attempt began has gone.
@@ -633,6 +643,9 @@ type Job struct {
 	// LatestCheckpoint The newest that is durable.
 	LatestCheckpoint *Checkpoint `json:"latest_checkpoint"`
 	Name             string      `json:"name"`
+
+	// Origin The first of its line of resumed jobs, or itself. They share their folder and default checkpoints.
+	Origin string `json:"origin"`
 
 	// Owner The name of the token that submitted it.
 	Owner    string `json:"owner"`
@@ -771,6 +784,12 @@ type NodePage struct {
 
 // NodeState A `disconnected` node keeps its ranks and gets no new ones. It is `lost` after the time-out.
 type NodeState string
+
+// OutsideProcess A process that belongs to no job.
+type OutsideProcess struct {
+	PID     int    `json:"pid"`
+	Program string `json:"program"`
+}
 
 // Problem defines model for Problem.
 type Problem struct {
@@ -1093,6 +1112,9 @@ type Digest = SHA256
 // ID defines model for ID.
 type ID = Text
 
+// IdempotencyKey defines model for IdempotencyKey.
+type IdempotencyKey = Text
+
 // IndexName defines model for IndexName.
 type IndexName = Text
 
@@ -1152,7 +1174,7 @@ type ListJobsParams struct {
 type SubmitJobParams struct {
 	// IdempotencyKey Makes the request safe to repeat. The same key and job again gives the first
 	// job, with status 200; the same key and another job gives 409. Keys are per owner.
-	IdempotencyKey *Text `json:"Idempotency-Key,omitempty"`
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
 }
 
 // ListCheckpointsParams defines parameters for ListCheckpoints.
@@ -1214,6 +1236,20 @@ type ListMetricPointsParams struct {
 
 	// Cursor The `next_cursor` of the page before.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// RerunJobParams defines parameters for RerunJob.
+type RerunJobParams struct {
+	// IdempotencyKey Makes the request safe to repeat. The same key and job again gives the first
+	// job, with status 200; the same key and another job gives 409. Keys are per owner.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+}
+
+// ResumeJobParams defines parameters for ResumeJob.
+type ResumeJobParams struct {
+	// IdempotencyKey Makes the request safe to repeat. The same key and job again gives the first
+	// job, with status 200; the same key and another job gives 409. Keys are per owner.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
 }
 
 // ListShufflesParams defines parameters for ListShuffles.
@@ -1290,6 +1326,12 @@ type SearchIndexJSONRequestBody = IndexQuery
 
 // DeleteIndexVersionJSONRequestBody defines body for DeleteIndexVersion for application/json ContentType.
 type DeleteIndexVersionJSONRequestBody = DeletionRequest
+
+// RerunJobJSONRequestBody defines body for RerunJob for application/json ContentType.
+type RerunJobJSONRequestBody = Changes
+
+// ResumeJobJSONRequestBody defines body for ResumeJob for application/json ContentType.
+type ResumeJobJSONRequestBody = Changes
 
 // CreateTokenJSONRequestBody defines body for CreateToken for application/json ContentType.
 type CreateTokenJSONRequestBody = TokenRequest
@@ -1662,6 +1704,42 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /api/v1/jobs/{id}/metrics (the `ListMetricPoints` operationId).
 	ListMetricPoints(ctx context.Context, id ID, params *ListMetricPointsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RerunJobWithBody Make a job with another's code and settings, which starts afresh
+	//
+	// For its owner only.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/rerun (the `RerunJob` operationId).
+	RerunJobWithBody(ctx context.Context, id ID, params *RerunJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RerunJob Make a job with another's code and settings, which starts afresh
+	//
+	// For its owner only.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/rerun (the `RerunJob` operationId).
+	RerunJob(ctx context.Context, id ID, params *RerunJobParams, body RerunJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ResumeJobWithBody Make a job with an ended one's code, settings, folder and checkpoints
+	//
+	// For its owner only. It gives 409 while another job is under way in that folder.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/resume (the `ResumeJob` operationId).
+	ResumeJobWithBody(ctx context.Context, id ID, params *ResumeJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ResumeJob Make a job with an ended one's code, settings, folder and checkpoints
+	//
+	// For its owner only. It gives 409 while another job is under way in that folder.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/resume (the `ResumeJob` operationId).
+	ResumeJob(ctx context.Context, id ID, params *ResumeJobParams, body ResumeJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// SaveJob Ask a job to save a checkpoint now
 	//
@@ -2215,6 +2293,82 @@ func (c *Client) FollowLogs(ctx context.Context, id ID, params *FollowLogsParams
 // Corresponds with GET /api/v1/jobs/{id}/metrics (the `ListMetricPoints` operationId).
 func (c *Client) ListMetricPoints(ctx context.Context, id ID, params *ListMetricPointsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListMetricPointsRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RerunJobWithBody Make a job with another's code and settings, which starts afresh
+//
+// For its owner only.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /api/v1/jobs/{id}/rerun (the `RerunJob` operationId).
+func (c *Client) RerunJobWithBody(ctx context.Context, id ID, params *RerunJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRerunJobRequestWithBody(c.Server, id, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RerunJob Make a job with another's code and settings, which starts afresh
+//
+// For its owner only.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /api/v1/jobs/{id}/rerun (the `RerunJob` operationId).
+func (c *Client) RerunJob(ctx context.Context, id ID, params *RerunJobParams, body RerunJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRerunJobRequest(c.Server, id, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ResumeJobWithBody Make a job with an ended one's code, settings, folder and checkpoints
+//
+// For its owner only. It gives 409 while another job is under way in that folder.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /api/v1/jobs/{id}/resume (the `ResumeJob` operationId).
+func (c *Client) ResumeJobWithBody(ctx context.Context, id ID, params *ResumeJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewResumeJobRequestWithBody(c.Server, id, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ResumeJob Make a job with an ended one's code, settings, folder and checkpoints
+//
+// For its owner only. It gives 409 while another job is under way in that folder.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /api/v1/jobs/{id}/resume (the `ResumeJob` operationId).
+func (c *Client) ResumeJob(ctx context.Context, id ID, params *ResumeJobParams, body ResumeJobJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewResumeJobRequest(c.Server, id, params, body)
 	if err != nil {
 		return nil, err
 	}
@@ -3921,6 +4075,130 @@ func NewListMetricPointsRequest(server string, id ID, params *ListMetricPointsPa
 	return req, nil
 }
 
+// NewRerunJobRequest calls the generic RerunJob builder with application/json body
+func NewRerunJobRequest(server string, id ID, params *RerunJobParams, body RerunJobJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewRerunJobRequestWithBody(server, id, params, "application/json", bodyReader)
+}
+
+// NewRerunJobRequestWithBody constructs an http.Request for the RerunJob method, with any body, and a specified content type
+func NewRerunJobRequestWithBody(server string, id ID, params *RerunJobParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/rerun"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewResumeJobRequest calls the generic ResumeJob builder with application/json body
+func NewResumeJobRequest(server string, id ID, params *ResumeJobParams, body ResumeJobJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewResumeJobRequestWithBody(server, id, params, "application/json", bodyReader)
+}
+
+// NewResumeJobRequestWithBody constructs an http.Request for the ResumeJob method, with any body, and a specified content type
+func NewResumeJobRequestWithBody(server string, id ID, params *ResumeJobParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/resume"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+	}
+
+	return req, nil
+}
+
 // NewSaveJobRequest constructs an http.Request for the SaveJob method
 func NewSaveJobRequest(server string, id ID) (*http.Request, error) {
 	var err error
@@ -5196,6 +5474,42 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /api/v1/jobs/{id}/metrics (the `ListMetricPoints` operationId).
 	ListMetricPointsWithResponse(ctx context.Context, id ID, params *ListMetricPointsParams, reqEditors ...RequestEditorFn) (*ListMetricPointsResponse, error)
 
+	// RerunJobWithBodyWithResponse Make a job with another's code and settings, which starts afresh
+	//
+	// For its owner only.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/rerun (the `RerunJob` operationId).
+	RerunJobWithBodyWithResponse(ctx context.Context, id ID, params *RerunJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RerunJobResponse, error)
+
+	// RerunJobWithResponse Make a job with another's code and settings, which starts afresh
+	//
+	// For its owner only.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/rerun (the `RerunJob` operationId).
+	RerunJobWithResponse(ctx context.Context, id ID, params *RerunJobParams, body RerunJobJSONRequestBody, reqEditors ...RequestEditorFn) (*RerunJobResponse, error)
+
+	// ResumeJobWithBodyWithResponse Make a job with an ended one's code, settings, folder and checkpoints
+	//
+	// For its owner only. It gives 409 while another job is under way in that folder.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/resume (the `ResumeJob` operationId).
+	ResumeJobWithBodyWithResponse(ctx context.Context, id ID, params *ResumeJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ResumeJobResponse, error)
+
+	// ResumeJobWithResponse Make a job with an ended one's code, settings, folder and checkpoints
+	//
+	// For its owner only. It gives 409 while another job is under way in that folder.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /api/v1/jobs/{id}/resume (the `ResumeJob` operationId).
+	ResumeJobWithResponse(ctx context.Context, id ID, params *ResumeJobParams, body ResumeJobJSONRequestBody, reqEditors ...RequestEditorFn) (*ResumeJobResponse, error)
+
 	// SaveJobWithResponse Ask a job to save a checkpoint now
 	//
 	// 409 if the job has never opened `Checkpoints`, or has no running attempt.
@@ -6368,6 +6682,116 @@ func (r ListMetricPointsResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ListMetricPointsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type RerunJobResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Job
+	// JSON201 the response for an HTTP 201 `application/json` response
+	JSON201 *Job
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r RerunJobResponse) GetJSON200() *Job {
+	return r.JSON200
+}
+
+// GetJSON201 returns the response for an HTTP 201 `application/json` response
+func (r RerunJobResponse) GetJSON201() *Job {
+	return r.JSON201
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r RerunJobResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RerunJobResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RerunJobResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RerunJobResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RerunJobResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ResumeJobResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Job
+	// JSON201 the response for an HTTP 201 `application/json` response
+	JSON201 *Job
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ResumeJobResponse) GetJSON200() *Job {
+	return r.JSON200
+}
+
+// GetJSON201 returns the response for an HTTP 201 `application/json` response
+func (r ResumeJobResponse) GetJSON201() *Job {
+	return r.JSON201
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ResumeJobResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ResumeJobResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ResumeJobResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ResumeJobResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ResumeJobResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -7740,6 +8164,66 @@ func (c *ClientWithResponses) ListMetricPointsWithResponse(ctx context.Context, 
 	return ParseListMetricPointsResponse(rsp)
 }
 
+// RerunJobWithBodyWithResponse Make a job with another's code and settings, which starts afresh
+//
+// For its owner only.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /api/v1/jobs/{id}/rerun (the `RerunJob` operationId).
+func (c *ClientWithResponses) RerunJobWithBodyWithResponse(ctx context.Context, id ID, params *RerunJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RerunJobResponse, error) {
+	rsp, err := c.RerunJobWithBody(ctx, id, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRerunJobResponse(rsp)
+}
+
+// RerunJobWithResponse Make a job with another's code and settings, which starts afresh
+//
+// For its owner only.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /api/v1/jobs/{id}/rerun (the `RerunJob` operationId).
+func (c *ClientWithResponses) RerunJobWithResponse(ctx context.Context, id ID, params *RerunJobParams, body RerunJobJSONRequestBody, reqEditors ...RequestEditorFn) (*RerunJobResponse, error) {
+	rsp, err := c.RerunJob(ctx, id, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRerunJobResponse(rsp)
+}
+
+// ResumeJobWithBodyWithResponse Make a job with an ended one's code, settings, folder and checkpoints
+//
+// For its owner only. It gives 409 while another job is under way in that folder.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /api/v1/jobs/{id}/resume (the `ResumeJob` operationId).
+func (c *ClientWithResponses) ResumeJobWithBodyWithResponse(ctx context.Context, id ID, params *ResumeJobParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ResumeJobResponse, error) {
+	rsp, err := c.ResumeJobWithBody(ctx, id, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseResumeJobResponse(rsp)
+}
+
+// ResumeJobWithResponse Make a job with an ended one's code, settings, folder and checkpoints
+//
+// For its owner only. It gives 409 while another job is under way in that folder.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /api/v1/jobs/{id}/resume (the `ResumeJob` operationId).
+func (c *ClientWithResponses) ResumeJobWithResponse(ctx context.Context, id ID, params *ResumeJobParams, body ResumeJobJSONRequestBody, reqEditors ...RequestEditorFn) (*ResumeJobResponse, error) {
+	rsp, err := c.ResumeJob(ctx, id, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseResumeJobResponse(rsp)
+}
+
 // SaveJobWithResponse Ask a job to save a checkpoint now
 //
 // 409 if the job has never opened `Checkpoints`, or has no running attempt.
@@ -8727,6 +9211,86 @@ func ParseListMetricPointsResponse(rsp *http.Response) (*ListMetricPointsRespons
 			return nil, err
 		}
 		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseRerunJobResponse parses an HTTP response from a RerunJobWithResponse call
+func ParseRerunJobResponse(rsp *http.Response) (*RerunJobResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RerunJobResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 201:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON201 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseResumeJobResponse parses an HTTP response from a ResumeJobWithResponse call
+func ParseResumeJobResponse(rsp *http.Response) (*ResumeJobResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ResumeJobResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 201:
+		var dest Job
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON201 = &dest
 
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest Problem

@@ -191,6 +191,8 @@ func (h *Hub) receive(ctx context.Context, c *connection) error {
 		message, err := c.Receive()
 		switch {
 		case err != nil:
+		case message.Facts != nil:
+			err = h.store.SaveFacts(ctx, c.node, c.id, *message.Facts)
 		case message.Report != nil:
 			err = h.store.SaveReport(ctx, c.node, *message.Report)
 		case message.Answer != nil:

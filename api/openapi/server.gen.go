@@ -104,6 +104,7 @@ const (
 	FailureKindPreempted   FailureKind = "preempted"
 	FailureKindResized     FailureKind = "resized"
 	FailureKindRunnerLost  FailureKind = "runner_lost"
+	FailureKindSetup       FailureKind = "setup"
 	FailureKindSignal      FailureKind = "signal"
 	FailureKindStart       FailureKind = "start"
 	FailureKindStore       FailureKind = "store"
@@ -130,6 +131,8 @@ func (e FailureKind) Valid() bool {
 	case FailureKindResized:
 		return true
 	case FailureKindRunnerLost:
+		return true
+	case FailureKindSetup:
 		return true
 	case FailureKindSignal:
 		return true
@@ -403,6 +406,11 @@ type Bundle struct {
 	Digest SHA256 `json:"digest"`
 }
 
+// Changes A JSON merge patch of the earlier job's spec: objects merge, and null removes. `{}` changes nothing.
+//
+// Example: {"roles":{"default":{"nodes":3}}}
+type Changes = json.RawMessage
+
 // Checkpoint defines model for Checkpoint.
 type Checkpoint struct {
 	At      time.Time `json:"at"`
@@ -502,10 +510,12 @@ type FailureKind string
 
 // GPU defines model for GPU.
 type GPU struct {
-	Index       string `json:"index"`
-	MemoryBytes int64  `json:"memory_bytes"`
-	Name        string `json:"name"`
-	UUID        string `json:"uuid"`
+	// HeldBy While there are any, no job gets this GPU.
+	HeldBy      []OutsideProcess `json:"held_by"`
+	Index       string           `json:"index"`
+	MemoryBytes int64            `json:"memory_bytes"`
+	Name        string           `json:"name"`
+	UUID        string           `json:"uuid"`
 }
 
 // Goodput How the time since the first attempt began has gone.
@@ -632,6 +642,9 @@ type Job struct {
 	// LatestCheckpoint The newest that is durable.
 	LatestCheckpoint *Checkpoint `json:"latest_checkpoint"`
 	Name             string      `json:"name"`
+
+	// Origin The first of its line of resumed jobs, or itself. They share their folder and default checkpoints.
+	Origin string `json:"origin"`
 
 	// Owner The name of the token that submitted it.
 	Owner    string `json:"owner"`
@@ -770,6 +783,12 @@ type NodePage struct {
 
 // NodeState A `disconnected` node keeps its ranks and gets no new ones. It is `lost` after the time-out.
 type NodeState string
+
+// OutsideProcess A process that belongs to no job.
+type OutsideProcess struct {
+	PID     int    `json:"pid"`
+	Program string `json:"program"`
+}
 
 // Problem defines model for Problem.
 type Problem struct {
@@ -1092,6 +1111,9 @@ type Digest = SHA256
 // ID defines model for ID.
 type ID = Text
 
+// IdempotencyKey defines model for IdempotencyKey.
+type IdempotencyKey = Text
+
 // IndexName defines model for IndexName.
 type IndexName = Text
 
@@ -1158,7 +1180,7 @@ type ListJobsParams struct {
 type SubmitJobParams struct {
 	// IdempotencyKey Makes the request safe to repeat. The same key and job again gives the first
 	// job, with status 200; the same key and another job gives 409. Keys are per owner.
-	IdempotencyKey *Text `json:"Idempotency-Key,omitempty"`
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
 }
 
 // ListCheckpointsParams defines parameters for ListCheckpoints.
@@ -1220,6 +1242,20 @@ type ListMetricPointsParams struct {
 
 	// Cursor The `next_cursor` of the page before.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// RerunJobParams defines parameters for RerunJob.
+type RerunJobParams struct {
+	// IdempotencyKey Makes the request safe to repeat. The same key and job again gives the first
+	// job, with status 200; the same key and another job gives 409. Keys are per owner.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+}
+
+// ResumeJobParams defines parameters for ResumeJob.
+type ResumeJobParams struct {
+	// IdempotencyKey Makes the request safe to repeat. The same key and job again gives the first
+	// job, with status 200; the same key and another job gives 409. Keys are per owner.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
 }
 
 // ListShufflesParams defines parameters for ListShuffles.
@@ -1296,6 +1332,12 @@ type SearchIndexJSONRequestBody = IndexQuery
 
 // DeleteIndexVersionJSONRequestBody defines body for DeleteIndexVersion for application/json ContentType.
 type DeleteIndexVersionJSONRequestBody = DeletionRequest
+
+// RerunJobJSONRequestBody defines body for RerunJob for application/json ContentType.
+type RerunJobJSONRequestBody = Changes
+
+// ResumeJobJSONRequestBody defines body for ResumeJob for application/json ContentType.
+type ResumeJobJSONRequestBody = Changes
 
 // CreateTokenJSONRequestBody defines body for CreateToken for application/json ContentType.
 type CreateTokenJSONRequestBody = TokenRequest
@@ -1492,6 +1534,12 @@ type ServerInterface interface {
 	// ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
 	// (GET /api/v1/jobs/{id}/metrics)
 	ListMetricPoints(w http.ResponseWriter, r *http.Request, id ID, params ListMetricPointsParams)
+	// RerunJob Make a job with another's code and settings, which starts afresh
+	// (POST /api/v1/jobs/{id}/rerun)
+	RerunJob(w http.ResponseWriter, r *http.Request, id ID, params RerunJobParams)
+	// ResumeJob Make a job with an ended one's code, settings, folder and checkpoints
+	// (POST /api/v1/jobs/{id}/resume)
+	ResumeJob(w http.ResponseWriter, r *http.Request, id ID, params ResumeJobParams)
 	// SaveJob Ask a job to save a checkpoint now
 	// (POST /api/v1/jobs/{id}/save)
 	SaveJob(w http.ResponseWriter, r *http.Request, id ID)
@@ -1704,6 +1752,18 @@ func (_ Unimplemented) FollowLogs(w http.ResponseWriter, r *http.Request, id ID,
 // ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
 // (GET /api/v1/jobs/{id}/metrics)
 func (_ Unimplemented) ListMetricPoints(w http.ResponseWriter, r *http.Request, id ID, params ListMetricPointsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// RerunJob Make a job with another's code and settings, which starts afresh
+// (POST /api/v1/jobs/{id}/rerun)
+func (_ Unimplemented) RerunJob(w http.ResponseWriter, r *http.Request, id ID, params RerunJobParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ResumeJob Make a job with an ended one's code, settings, folder and checkpoints
+// (POST /api/v1/jobs/{id}/resume)
+func (_ Unimplemented) ResumeJob(w http.ResponseWriter, r *http.Request, id ID, params ResumeJobParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2281,7 +2341,7 @@ func (siw *ServerInterfaceWrapper) SubmitJob(w http.ResponseWriter, r *http.Requ
 
 	// ------------- Optional header parameter "Idempotency-Key" -------------
 	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
-		var IdempotencyKey Text
+		var IdempotencyKey IdempotencyKey
 		n := len(valueList)
 		if n != 1 {
 			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
@@ -3028,6 +3088,106 @@ func (siw *ServerInterfaceWrapper) ListMetricPoints(w http.ResponseWriter, r *ht
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ListMetricPoints(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// RerunJob operation middleware
+func (siw *ServerInterfaceWrapper) RerunJob(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params RerunJobParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = &IdempotencyKey
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RerunJob(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ResumeJob operation middleware
+func (siw *ServerInterfaceWrapper) ResumeJob(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ResumeJobParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = &IdempotencyKey
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ResumeJob(w, r, id, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -3874,6 +4034,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/api/v1/jobs/{id}/cancel", wrapper.CancelJob)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/api/v1/jobs/{id}/resume", wrapper.ResumeJob)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/api/v1/jobs/{id}/rerun", wrapper.RerunJob)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/jobs/{id}/stacks", wrapper.GetStacks)
@@ -5039,6 +5205,116 @@ func (response ListMetricPointsdefaultApplicationProblemPlusJSONResponse) VisitL
 	return err
 }
 
+type RerunJobRequestObject struct {
+	ID     ID `json:"id"`
+	Params RerunJobParams
+	Body   *RerunJobJSONRequestBody
+}
+
+type RerunJobResponseObject interface {
+	VisitRerunJobResponse(w http.ResponseWriter) error
+}
+
+type RerunJob200JSONResponse Job
+
+func (response RerunJob200JSONResponse) VisitRerunJobResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RerunJob201JSONResponse Job
+
+func (response RerunJob201JSONResponse) VisitRerunJobResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(201)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RerunJobdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response RerunJobdefaultApplicationProblemPlusJSONResponse) VisitRerunJobResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ResumeJobRequestObject struct {
+	ID     ID `json:"id"`
+	Params ResumeJobParams
+	Body   *ResumeJobJSONRequestBody
+}
+
+type ResumeJobResponseObject interface {
+	VisitResumeJobResponse(w http.ResponseWriter) error
+}
+
+type ResumeJob200JSONResponse Job
+
+func (response ResumeJob200JSONResponse) VisitResumeJobResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ResumeJob201JSONResponse Job
+
+func (response ResumeJob201JSONResponse) VisitResumeJobResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(201)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ResumeJobdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ResumeJobdefaultApplicationProblemPlusJSONResponse) VisitResumeJobResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type SaveJobRequestObject struct {
 	ID ID `json:"id"`
 }
@@ -5950,6 +6226,12 @@ type StrictServerInterface interface {
 	// ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
 	// (GET /api/v1/jobs/{id}/metrics)
 	ListMetricPoints(ctx context.Context, request ListMetricPointsRequestObject) (ListMetricPointsResponseObject, error)
+	// RerunJob Make a job with another's code and settings, which starts afresh
+	// (POST /api/v1/jobs/{id}/rerun)
+	RerunJob(ctx context.Context, request RerunJobRequestObject) (RerunJobResponseObject, error)
+	// ResumeJob Make a job with an ended one's code, settings, folder and checkpoints
+	// (POST /api/v1/jobs/{id}/resume)
+	ResumeJob(ctx context.Context, request ResumeJobRequestObject) (ResumeJobResponseObject, error)
 	// SaveJob Ask a job to save a checkpoint now
 	// (POST /api/v1/jobs/{id}/save)
 	SaveJob(ctx context.Context, request SaveJobRequestObject) (SaveJobResponseObject, error)
@@ -6725,6 +7007,74 @@ func (sh *strictHandler) ListMetricPoints(w http.ResponseWriter, r *http.Request
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ListMetricPointsResponseObject); ok {
 		if err := validResponse.VisitListMetricPointsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// RerunJob operation middleware
+func (sh *strictHandler) RerunJob(w http.ResponseWriter, r *http.Request, id ID, params RerunJobParams) {
+	var request RerunJobRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	var body RerunJobJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.RerunJob(ctx, request.(RerunJobRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "RerunJob")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(RerunJobResponseObject); ok {
+		if err := validResponse.VisitRerunJobResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ResumeJob operation middleware
+func (sh *strictHandler) ResumeJob(w http.ResponseWriter, r *http.Request, id ID, params ResumeJobParams) {
+	var request ResumeJobRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	var body ResumeJobJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ResumeJob(ctx, request.(ResumeJobRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ResumeJob")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ResumeJobResponseObject); ok {
+		if err := validResponse.VisitResumeJobResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

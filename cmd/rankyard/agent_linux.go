@@ -30,6 +30,7 @@ func (*app) agentCommand() *cobra.Command {
 	flags.StringVar(&config.Dir, "dir", "", "the `folder` for jobs and their state (default: nodes/NAME in RANKYARD_HOME)")
 	flags.IntVar(&config.Slots, "slots", 0, "the number of slots (default: the GPUs, or else the cores)")
 	flags.StringVar(&config.Advertise, "advertise", "", "the IP `address` where other nodes reach this one (default: the one that reaches the server)")
+	flags.BoolVar(&config.ShareGPUs, "share-gpus", os.Getenv("RANKYARD_SHARE_GPUS") == "1", "hand out GPUs that outside processes hold, too (default: RANKYARD_SHARE_GPUS=1)")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if err := complete(&config); err != nil {
 			return err

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -11,27 +12,44 @@ import (
 )
 
 func (a *app) cancelCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "cancel JOB",
-		Short: "Cancel a job: SIGTERM, then SIGKILL after its grace period",
-		Args:  takes(1, 1),
-		RunE: a.withCluster(func(ctx context.Context, c cluster, args []string) error {
-			id, err := c.jobToEnd(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			j, err := client.Decode[client.Job](c.CancelJob(ctx, id))
-			if err != nil {
-				return err
-			}
-			if j.State.Ended() {
-				a.Notify(fmt.Sprintf("job %s has ended as %s", j.ID, j.State))
-			} else {
-				a.Notify(fmt.Sprintf("job %s is %s", j.ID, j.Reason))
-			}
-			return nil
-		}),
+	command := &cobra.Command{Use: "cancel JOB | --label KEY=VALUE", Short: "Cancel jobs: SIGTERM, then SIGKILL after their grace period"}
+	return a.jobOrLabels(command, func(ctx context.Context, c cluster, reference string) error {
+		id, err := c.jobToEnd(ctx, reference)
+		if err != nil {
+			return err
+		}
+		return a.cancel(ctx, c, id)
+	}, a.cancelAll)
+}
+
+// cancelAll takes those that wait first, or they would start in the others' place.
+func (a *app) cancelAll(ctx context.Context, c cluster, jobs []client.JobSummary) error {
+	if !slices.ContainsFunc(jobs, func(j client.JobSummary) bool { return !j.State.Ended() }) {
+		a.Notify("all those jobs have ended already")
 	}
+	for _, state := range []client.JobState{client.JobStateQueued, client.JobStateRunning} {
+		for _, j := range jobs {
+			if j.State != state {
+				continue
+			}
+			if err := a.cancel(ctx, c, j.ID); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (a *app) cancel(ctx context.Context, c cluster, id string) error {
+	j, err := client.Decode[client.Job](c.CancelJob(ctx, id))
+	switch {
+	case err != nil:
+	case j.State.Ended():
+		a.Notify(fmt.Sprintf("job %s has ended as %s", j.ID, j.State))
+	default:
+		a.Notify(fmt.Sprintf("job %s is %s", j.ID, j.Reason))
+	}
+	return err
 }
 
 // jobToEnd refuses a name if a job under way has it, other than the newest.

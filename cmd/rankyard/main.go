@@ -52,7 +52,7 @@ func (a *app) root() *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
-	group("Jobs", a.runCommand(), a.jobsCommand(), a.showCommand(), a.stacksCommand(), a.logsCommand(), a.waitCommand(), a.cancelCommand(), a.dashboardCommand())
+	group("Jobs", a.runCommand(), a.resumeCommand(), a.rerunCommand(), a.jobsCommand(), a.showCommand(), a.stacksCommand(), a.logsCommand(), a.waitCommand(), a.cancelCommand(), a.dashboardCommand())
 	group("Checkpoints", a.saveCommand(), a.stopCommand(), a.checkpointsCommand())
 	group("Data", a.shuffleCommand(), a.shufflesCommand(), a.tensorsCommand(), a.indexesCommand())
 	group("The local cluster", a.upCommand(), a.downCommand())

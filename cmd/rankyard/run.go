@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,8 +33,7 @@ func (a *app) runCommand() *cobra.Command {
 			"It takes all of torchrun's flags. With no cluster configured, it starts the local one.",
 		Example: "  rankyard run --nnodes 2 --nproc-per-node 8 train.py --lr 3e-4\n  rankyard run -f job.yaml",
 	}
-	detach := command.Flags().BoolP("detach", "d", false, "print the job's id and return")
-	prefix := command.Flags().Bool("prefix", false, "put the rank before each line (default: on a terminal, for several ranks)")
+	follow := a.followFlags(command)
 	flags := runflags.Register(command.Flags())
 	command.RunE = func(command *cobra.Command, args []string) error {
 		spec, notices, err := flags.Spec(args)
@@ -41,10 +41,20 @@ func (a *app) runCommand() *cobra.Command {
 			return err
 		}
 		a.notifyAll(notices)
-		c, j, err := a.start(command.Context(), spec)
+		c, j, err := a.start(command.Context(), spec, asNew)
 		if err != nil {
 			return err
 		}
+		return follow(c, j, flags)
+	}
+	return command
+}
+
+// followFlags defines how a new job is followed, and returns what does so.
+func (a *app) followFlags(command *cobra.Command) func(cluster, client.Job, *runflags.Flags) error {
+	detach := command.Flags().BoolP("detach", "d", false, "print the job's id and return")
+	prefix := command.Flags().Bool("prefix", false, "put the rank before each line (default: on a terminal, for several ranks)")
+	return func(c cluster, j client.Job, flags *runflags.Flags) error {
 		if *detach {
 			fmt.Fprintln(a.Out, j.ID)
 			return nil
@@ -55,8 +65,17 @@ func (a *app) runCommand() *cobra.Command {
 		a.Notify(fmt.Sprintf("job %s (%s): %s/jobs/%s", j.ID, j.Name, c.URL, j.ID))
 		return a.attend(command.Context(), c, j, a.newLogPrinter(j, *prefix), flags.LocalRanks())
 	}
-	return command
 }
+
+// submitter is a way to make a job.
+type submitter struct {
+	complete func(spec *job.Spec, folder string, local bool) (notices []string)
+	request  func(ctx context.Context, c cluster, spec []byte, idempotencyKey *string) (*http.Response, error)
+}
+
+var asNew = submitter{runflags.AddSubmitter, func(ctx context.Context, c cluster, spec []byte, key *string) (*http.Response, error) {
+	return c.SubmitJob(ctx, &client.SubmitJobParams{IdempotencyKey: key}, spec)
+}}
 
 func (a *app) notifyAll(notices []string) {
 	for _, notice := range notices {
@@ -65,7 +84,7 @@ func (a *app) notifyAll(notices []string) {
 }
 
 // start submits the job, after making room for it if the cluster is the local one.
-func (a *app) start(ctx context.Context, spec job.Spec) (c cluster, j client.Job, err error) {
+func (a *app) start(ctx context.Context, spec job.Spec, how submitter) (c cluster, j client.Job, err error) {
 	if c, err = a.connect(); err != nil && !errors.Is(err, errLocalClusterDown) {
 		return c, j, err
 	}
@@ -73,9 +92,9 @@ func (a *app) start(ctx context.Context, spec job.Spec) (c cluster, j client.Job
 	if err != nil {
 		return c, j, err
 	}
-	a.notifyAll(runflags.AddSubmitter(&spec, folder, c.Local))
+	a.notifyAll(how.complete(&spec, folder, c.Local))
 	if !c.Local {
-		j, err = a.submit(ctx, c, spec, folder)
+		j, err = a.submit(ctx, c, spec, folder, how)
 		return c, j, err
 	}
 	err = withLocalCluster(ctx, func(local *localcluster.Cluster) (err error) {
@@ -85,7 +104,7 @@ func (a *app) start(ctx context.Context, spec job.Spec) (c cluster, j client.Job
 		if c, err = a.connect(); err != nil {
 			return err
 		}
-		if j, err = a.submit(ctx, c, spec, folder); err == nil && local.Growable {
+		if j, err = a.submit(ctx, c, spec, folder, how); err == nil && local.Growable {
 			awaitScheduler(ctx, c, j.ID) // or the next run would count this job's slots as free
 		}
 		return err
@@ -102,7 +121,7 @@ func workingFolder() (string, error) {
 	return filepath.EvalSymlinks(folder)
 }
 
-func (a *app) submit(ctx context.Context, c cluster, spec job.Spec, folder string) (client.Job, error) {
+func (a *app) submit(ctx context.Context, c cluster, spec job.Spec, folder string, how submitter) (client.Job, error) {
 	if spec.Ship && spec.Bundle == "" {
 		if err := ship.Folder(ctx, c.Client, a.Console, &spec, folder, c.home); err != nil {
 			return client.Job{}, err
@@ -113,9 +132,9 @@ func (a *app) submit(ctx context.Context, c cluster, spec job.Spec, folder strin
 		return client.Job{}, err
 	}
 	// Ctrl-C must not cut this short, or a job could run that nobody knows the id of.
-	ctx, params := context.WithoutCancel(ctx), client.SubmitJobParams{IdempotencyKey: new(rand.Text())}
+	ctx, key := context.WithoutCancel(ctx), rand.Text()
 	return persist(ctx, 10*time.Second, func() (client.Job, error) {
-		return client.Decode[client.Job](c.SubmitJob(ctx, &params, body))
+		return client.Decode[client.Job](how.request(ctx, c, body, &key))
 	})
 }
 

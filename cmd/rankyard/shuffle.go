@@ -63,7 +63,7 @@ func (a *app) shuffleCommand() *cobra.Command {
 		if err := spec.Validate(); err != nil {
 			return err
 		}
-		c, j, err := a.start(command.Context(), spec)
+		c, j, err := a.start(command.Context(), spec, asNew)
 		if err != nil {
 			return err
 		}

@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,15 +14,42 @@ import (
 
 	"github.com/rankyard/rankyard/api/client"
 	"github.com/rankyard/rankyard/internal/localcluster"
+	"github.com/rankyard/rankyard/internal/words"
 )
 
 func (a *app) waitCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "wait JOB",
-		Short: "Wait for a job to end, and exit 0 only if it succeeded or was stopped on request",
-		Args:  takes(1, 1),
-		RunE:  a.withJob(a.wait),
+	command := &cobra.Command{Use: "wait JOB | --label KEY=VALUE", Short: "Wait for jobs to end, and exit 0 only if all succeeded or were stopped on request"}
+	return a.jobOrLabels(command, func(ctx context.Context, c cluster, reference string) error {
+		j, err := c.findJob(ctx, reference)
+		if err != nil {
+			return err
+		}
+		return a.wait(ctx, c, j)
+	}, a.waitForAll)
+}
+
+// waitForAll lets a job that resumes another speak for both.
+func (a *app) waitForAll(ctx context.Context, c cluster, jobs []client.JobSummary) error {
+	resumed := map[string]bool{}
+	for _, j := range jobs {
+		if j.ResumedFrom != nil {
+			resumed[*j.ResumedFrom] = true
+		}
 	}
+	jobs = slices.DeleteFunc(jobs, func(j client.JobSummary) bool { return resumed[j.ID] })
+	a.Notify("waiting for " + words.Count(len(jobs), "job"))
+	var unsuccessful []string
+	for _, j := range slices.Backward(jobs) {
+		if err := a.wait(ctx, c, client.Job{ID: j.ID, State: j.State}); errors.Is(err, errReported) {
+			unsuccessful = append(unsuccessful, j.ID)
+		} else if err != nil {
+			return err
+		}
+	}
+	if unsuccessful != nil {
+		return fmt.Errorf("%d of %d did not succeed: %s", len(unsuccessful), len(jobs), words.List(unsuccessful))
+	}
+	return nil
 }
 
 func (a *app) wait(ctx context.Context, c cluster, j client.Job) error {

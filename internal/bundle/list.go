@@ -22,7 +22,7 @@ type entry struct {
 	size int64
 }
 
-// List walks a folder and applies its ignore files. It also leaves out the folders
+// List walks a folder and applies its ignore files. It also leaves out the paths
 // in skip, which are absolute.
 func List(root string, skip ...string) (Listing, error) {
 	rules, base, err := inheritedRules(root)
@@ -94,7 +94,7 @@ func (w *walker) belongsToTools(relative string, child fs.DirEntry) bool {
 		return true
 	}
 	absolute := filepath.Join(w.root, relative)
-	return child.IsDir() && (slices.Contains(w.skip, absolute) || exists(absolute, "pyvenv.cfg") || exists(absolute, "conda-meta"))
+	return slices.Contains(w.skip, absolute) || child.IsDir() && (exists(absolute, "pyvenv.cfg") || exists(absolute, "conda-meta"))
 }
 
 func exists(folder, name string) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,15 +19,21 @@ import (
 
 // Jobs prints a table of jobs.
 func (c *Console) Jobs(jobs []client.JobSummary) {
-	rows := [][]string{{"ID", "NAME", "OWNER", "STATE", "SUBMITTED", "TIME", "REASON"}}
+	rows := [][]string{{"ID", "NAME", "OWNER", "STATE", "SUBMITTED", "TIME", "LABELS", "REASON"}}
 	for _, j := range jobs {
 		reason := j.Reason
 		if j.State == client.JobStateSucceeded {
 			reason = ""
 		}
 		rows = append(rows, []string{
-			j.ID, j.Name, j.Owner, string(j.State), humanize.Time(j.CreatedAt), elapsed(j.StartedAt, j.EndedAt), shorten(reason),
+			j.ID, j.Name, j.Owner, string(j.State), humanize.Time(j.CreatedAt), elapsed(j.StartedAt, j.EndedAt), strings.Join(environ.Pairs(j.Labels), ","), shorten(reason),
 		})
+	}
+	if !slices.ContainsFunc(jobs, func(j client.JobSummary) bool { return len(j.Labels) > 0 }) {
+		labels := slices.Index(rows[0], "LABELS")
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], labels, labels+1)
+		}
 	}
 	c.Table(rows)
 }
@@ -36,6 +43,9 @@ func (c *Console) Job(j client.Job) {
 	rows := [][]string{{"Job", j.ID}, {"Name", j.Name}, {"Owner", j.Owner}, {"State", string(j.State)}}
 	if j.Reason != "" {
 		rows = append(rows, []string{"Reason", j.Reason})
+	}
+	if j.ResumedFrom != nil {
+		rows = append(rows, []string{"Resumed from", *j.ResumedFrom})
 	}
 	if len(j.Labels) > 0 {
 		rows = append(rows, []string{"Labels", strings.Join(environ.Pairs(j.Labels), ", ")})

@@ -18,20 +18,39 @@ func (c *Console) Nodes(nodes []client.Node) {
 		if n.State != client.NodeStateReady {
 			state += ", seen " + humanize.Time(n.LastSeenAt)
 		}
-		var reason string
+		var reasons []string
 		if r := n.Restriction; r != nil {
 			kind := string(r.Kind)
 			if r.Kind == client.RestrictionKindDraining && len(n.Jobs) == 0 {
 				kind = "drained"
 			}
-			state, reason = strings.TrimSuffix(kind+", "+state, ", ready"), r.Reason
+			if state = strings.TrimSuffix(kind+", "+state, ", ready"); r.Reason != "" {
+				reasons = []string{r.Reason}
+			}
 		}
 		if len(n.GPUs) > 0 {
 			gpus = fmt.Sprintf("%d x %s", len(n.GPUs), n.GPUs[0].Name)
 		}
 		rows = append(rows, []string{
-			n.Name, state, n.Address, fmt.Sprintf("%d of %d", n.FreeSlots, n.Slots), gpus, words.List(n.Jobs), reason,
+			n.Name, state, n.Address, fmt.Sprintf("%d of %d", n.FreeSlots, n.Slots), gpus, words.List(n.Jobs), strings.Join(append(reasons, outsideUse(n)...), "; "),
 		})
 	}
 	c.Table(rows)
+}
+
+// outsideUse names each process once, with all the GPUs that it holds.
+func outsideUse(n client.Node) (notes []string) {
+	var holders []client.OutsideProcess
+	held := map[client.OutsideProcess][]string{}
+	for _, gpu := range n.GPUs {
+		for _, process := range gpu.HeldBy {
+			if held[process] = append(held[process], gpu.Index); len(held[process]) == 1 {
+				holders = append(holders, process)
+			}
+		}
+	}
+	for _, process := range holders {
+		notes = append(notes, fmt.Sprintf("outside process %d (%s) holds GPU %s", process.PID, process.Program, strings.Join(held[process], ",")))
+	}
+	return notes
 }

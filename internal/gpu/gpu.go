@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,18 +17,35 @@ import (
 
 // List asks nvidia-smi. A machine without that program has no GPUs.
 func List(ctx context.Context) ([]node.GPU, error) {
+	output, err := query(ctx, "--query-gpu=index,uuid,memory.total,name") // the name comes last because it may hold a comma
+	if err != nil {
+		return nil, err
+	}
+	return parse(output)
+}
+
+// Users lists the processes that compute on any of the GPUs. Those that only draw, as a desktop does, are left out.
+func Users(ctx context.Context, gpus []node.GPU) (users []node.Intruder, err error) {
+	output, err := query(ctx, "--query-compute-apps=gpu_uuid,pid,process_name")
+	for line := range strings.Lines(output) {
+		fields := strings.SplitN(strings.TrimSpace(line), ", ", 3)
+		at := slices.IndexFunc(gpus, func(gpu node.GPU) bool { return gpu.UUID == fields[0] })
+		if len(fields) == 3 && at >= 0 && path.Base(fields[2]) != "nvidia-cuda-mps-server" { // which stays when its clients have gone
+			pid, _ := strconv.Atoi(fields[1])
+			users = append(users, node.Intruder{GPU: gpus[at].Index, PID: pid, Program: path.Base(fields[2])})
+		}
+	}
+	return users, err
+}
+
+func query(ctx context.Context, fields string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	// The name comes last because it may hold a comma.
-	command := exec.CommandContext(ctx, "nvidia-smi", "--query-gpu=index,uuid,memory.total,name", "--format=csv,noheader,nounits")
-	output, err := command.Output()
-	if errors.Is(err, exec.ErrNotFound) {
-		return nil, nil
+	output, err := exec.CommandContext(ctx, "nvidia-smi", fields, "--format=csv,noheader,nounits").Output()
+	if err != nil && !errors.Is(err, exec.ErrNotFound) {
+		return "", fmt.Errorf("nvidia-smi failed (%w): %s", err, strings.TrimSpace(string(output)))
 	}
-	if err != nil {
-		return nil, fmt.Errorf("nvidia-smi failed (%w): %s", err, strings.TrimSpace(string(output)))
-	}
-	return parse(string(output))
+	return string(output), nil
 }
 
 func parse(output string) ([]node.GPU, error) {

@@ -14,6 +14,7 @@ type Job struct {
 	Spec        Spec
 	ResumedFrom string
 	Origin      string // the first of its line of resumed jobs, or itself; it names their folder and default checkpoints
+	Inherited   Inherited
 	State       State
 	Reason      string // why it waits or ended
 	CancelledBy string // who asked for it to be cancelled, if anyone
@@ -135,7 +136,8 @@ type Share struct {
 	NodeRank  int        `json:"node_rank"`
 	FirstRank int        `json:"first_rank"`
 	Ranks     int        `json:"ranks"`
-	GPUs      [][]string `json:"gpus,omitempty"` // by local rank; empty if the ranks have none
+	Workers   int        `json:"workers,omitempty"` // that a launcher, the only rank, has room for
+	GPUs      [][]string `json:"gpus,omitempty"`    // by local rank; empty if the ranks have none
 }
 
 // GPUsOf returns the node's indexes of one rank's GPUs.

@@ -131,6 +131,7 @@ const (
 	FailureNodeLost    FailureKind = "node_lost"
 	FailureRunnerLost  FailureKind = "runner_lost"
 	FailureStart       FailureKind = "start"
+	FailureSetup       FailureKind = "setup"
 	FailureStore       FailureKind = "store"
 	FailureCheckpoint  FailureKind = "checkpoint" // a save did not become durable
 

@@ -24,7 +24,11 @@ type Spec struct {
 	HangTimeout      Duration          `json:"hang_timeout,omitempty"`
 	Cold             bool              `json:"cold,omitempty"`
 	Env              map[string]string `json:"env,omitempty"`
+	EnvFiles         []string          `json:"-"` // the command line reads them into Env
 	Python           string            `json:"python,omitempty"`
+	Setup            string            `json:"setup,omitempty"`
+	Links            map[string]string `json:"links,omitempty"` // from a name in the job's folder to a path on each node
+	Launcher         bool              `json:"launcher,omitempty"`
 	Store            StoreHost         `json:"store"`
 	MasterPort       int               `json:"master_port,omitempty"`
 	On               []string          `json:"on,omitempty"`
@@ -43,6 +47,14 @@ type Spec struct {
 // NewSpec returns a spec with the defaults and no roles.
 func NewSpec() Spec {
 	return Spec{Grace: DefaultGrace, Store: StoreInRunner}
+}
+
+// DefaultRanksPerNode is one, but a launcher that says nothing of its size gets whole nodes.
+func (s Spec) DefaultRanksPerNode(role Role) RankCount {
+	if s.Launcher && s.GPUsFor(role) == nil {
+		return RankCount{Per: PerGPUOrCPU}
+	}
+	return RankCount{Exactly: 1}
 }
 
 // StoreHost says who hosts PyTorch's store.

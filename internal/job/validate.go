@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -54,6 +55,9 @@ func (s Spec) Validate() error {
 	v.require(s.Store == StoreInRunner || s.Store == StoreInRank0, "store", "must be runner or rank0, not %q", s.Store)
 	v.between("master_port", s.MasterPort, 0, math.MaxUint16)
 	v.text("python", s.Python)
+	v.text("setup", s.Setup)
+	v.links(s.Links)
+	v.require(!s.Launcher || !s.VirtualLocalRank, "virtual_local_rank", "cannot go with launcher, which numbers its own workers")
 	v.text("workdir", s.Workdir)
 	v.require(s.Workdir == "" || path.IsAbs(s.Workdir), "workdir", "must be an absolute path, not %q", s.Workdir)
 	v.require(s.Bundle == "" || digestPattern.MatchString(s.Bundle), "bundle", "must be a SHA-256 in lower-case hex")
@@ -108,6 +112,18 @@ func (v *validator) role(s Spec, role Role) {
 	v.require(role.RanksPerNode.Per != PerGPU || gpus == nil || *gpus > 0, field+".ranks_per_node",
 		"cannot be gpu while gpus_per_rank is 0")
 	v.jobEnv(field+".env", role.Env)
+}
+
+func (v *validator) links(links map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(links)) {
+		field, target := "links."+name, links[name]
+		v.text(field, name+target)
+		v.require(filepath.IsLocal(name) && path.Clean(name) != ".", field, "a link's name must be a path inside the job's folder, such as data")
+		v.require(path.IsAbs(target) || strings.HasPrefix(target, "~/"), field, "must be an absolute path on the nodes, or start with ~/, not %q", target)
+		for other := range links {
+			v.require(other == name || !strings.HasPrefix(path.Clean(name)+"/", path.Clean(other)+"/"), field, "lies within the link %s", other)
+		}
+	}
 }
 
 func (v *validator) between(field string, value, least, most int) {

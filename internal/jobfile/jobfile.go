@@ -3,6 +3,8 @@
 package jobfile
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 	"strings"
 
@@ -13,7 +15,29 @@ import (
 func FromYAML(data []byte) (job.Spec, error) { return read(parseYAML(data)) }
 
 // FromJSON reads the body of a submission.
-func FromJSON(data []byte) (job.Spec, error) { return read(parseJSON(data)) }
+func FromJSON(data []byte) (job.Spec, error) { return submitted(parseJSON(data)) }
+
+// Patched returns a spec with the changes of a JSON merge patch: objects merge, and null removes.
+func Patched(spec job.Spec, patch []byte) (job.Spec, error) {
+	encoded, err := json.Marshal(spec)
+	if err != nil {
+		return job.Spec{}, err
+	}
+	original, err := parseJSON(encoded)
+	changes, patchErr := parseJSON(patch)
+	if err = cmp.Or(err, patchErr); err != nil {
+		return job.Spec{}, err
+	}
+	return submitted(original.patched(changes), nil)
+}
+
+func submitted(root *value, err error) (job.Spec, error) {
+	spec, err := read(root, err)
+	if err == nil && spec.EnvFiles != nil {
+		return job.Spec{}, &job.FieldError{Field: "env_file", Message: "only the command line can read your files; send the variables as env"}
+	}
+	return spec, err
+}
 
 func read(root *value, err error) (job.Spec, error) {
 	if err != nil {
@@ -24,6 +48,11 @@ func read(root *value, err error) (job.Spec, error) {
 	d.spec(field{value: root}, &spec)
 	if d.err != nil {
 		return job.Spec{}, d.err
+	}
+	for i, role := range spec.Roles {
+		if _, counted := d.lines["roles."+role.Name+".ranks_per_node"]; !counted {
+			spec.Roles[i].RanksPerNode = spec.DefaultRanksPerNode(role)
+		}
 	}
 	if invalid, ok := errors.AsType[*job.FieldError](spec.Validate()); ok {
 		invalid.Line = d.lineOf(invalid.Field)
@@ -43,6 +72,10 @@ func (d *decoder) spec(f field, spec *job.Spec) {
 		"hang_timeout":       parsed(d, &spec.HangTimeout, job.ParseDuration),
 		"cold":               parsed(d, &spec.Cold, parseBool),
 		"env":                d.texts(&spec.Env),
+		"env_file":           d.list(&spec.EnvFiles, func(path string) ([]string, error) { return []string{path}, nil }),
+		"setup":              d.text(&spec.Setup),
+		"links":              d.texts(&spec.Links),
+		"launcher":           parsed(d, &spec.Launcher, parseBool),
 		"python":             d.text(&spec.Python),
 		"store":              d.text((*string)(&spec.Store)),
 		"master_port":        parsed(d, &spec.MasterPort, parseInt),

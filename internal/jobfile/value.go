@@ -45,3 +45,21 @@ func (v *value) describe() string {
 func (v *value) has(key string) bool {
 	return slices.ContainsFunc(v.members, func(m member) bool { return m.key == key })
 }
+
+// patched applies a merge patch as in RFC 7386, and keeps the order of keys.
+func (v *value) patched(patch *value) *value {
+	if patch.kind != mapping {
+		return patch
+	}
+	result := &value{kind: mapping, members: slices.Clone(v.members)}
+	for _, change := range patch.members {
+		at := slices.IndexFunc(result.members, func(m member) bool { return m.key == change.key })
+		if at < 0 {
+			at, result.members = len(result.members), append(result.members, member{key: change.key, value: &value{}})
+		}
+		if result.members[at].value = result.members[at].value.patched(change.value); change.value.kind == null {
+			result.members = slices.Delete(result.members, at, at+1)
+		}
+	}
+	return result
+}

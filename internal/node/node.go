@@ -29,15 +29,16 @@ const (
 	Lost         State = "lost"
 )
 
-// Facts is what an agent says about its machine when it connects.
+// Facts is what an agent says about its machine when it connects, and when that changes.
 type Facts struct {
-	Address   string   `json:"address"`             // where other nodes reach it
-	Addresses []string `json:"addresses,omitempty"` // all that its connections may come from
-	Slots     int      `json:"slots"`
-	CPUs      int      `json:"cpus"`
-	GPUs      []GPU    `json:"gpus,omitempty"`
-	Version   string   `json:"version"`
-	AgentPID  int      `json:"agent_pid"`
+	Address   string     `json:"address"`             // where other nodes reach it
+	Addresses []string   `json:"addresses,omitempty"` // all that its connections may come from
+	Slots     int        `json:"slots"`
+	CPUs      int        `json:"cpus"`
+	GPUs      []GPU      `json:"gpus,omitempty"`
+	Intruders []Intruder `json:"intruders,omitempty"`
+	Version   string     `json:"version"`
+	AgentPID  int        `json:"agent_pid"`
 }
 
 // GPU is one device, as nvidia-smi lists it.
@@ -56,9 +57,9 @@ type Hold struct {
 	Stale bool     `json:"stale"` // the attempt went on without the node
 }
 
-// FreeSlots returns the slots that no attempt holds.
+// FreeSlots returns the slots that neither an attempt nor an intruder holds.
 func (n Node) FreeSlots() int {
-	free := n.Slots
+	free := n.WithoutIntruded().Slots
 	for _, hold := range n.Holds {
 		free -= hold.Slots
 	}

@@ -24,8 +24,10 @@ import (
 // setsid and a double fork; unlike a cgroup, it needs no privilege.
 type Mark uint64
 
+const leastMark = 1 << 62
+
 // NewMark returns a mark that is too large to be anyone's real limit.
-func NewMark() Mark { return Mark(1<<62 | rand.Uint64N(1<<62)) }
+func NewMark() Mark { return Mark(leastMark | rand.Uint64N(leastMark)) }
 
 // Apply marks this process.
 func (m Mark) Apply() error {
@@ -39,15 +41,21 @@ func (m Mark) Apply() error {
 
 // Bearers lists the living processes that have the mark, or descend from one that has.
 func (m Mark) Bearers() []Process {
-	if m < 1<<62 {
+	if m < leastMark {
 		return nil // not from NewMark, so it could match strangers
 	}
-	wanted := strconv.FormatUint(uint64(m), 10) + " "
-	return family(func(p Process) bool {
-		limits, _ := os.ReadFile("/proc/" + strconv.Itoa(p.PID) + "/limits")
-		_, values, _ := strings.Cut(string(limits), "Max file locks")
-		return strings.HasPrefix(strings.TrimLeft(values, " "), wanted)
-	})
+	return family(func(p Process) bool { return markOf(p.PID) == m })
+}
+
+// IsMarked reports whether a process has any mark.
+func IsMarked(pid int) bool { return markOf(pid) >= leastMark }
+
+func markOf(pid int) Mark {
+	limits, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/limits")
+	_, values, _ := strings.Cut(string(limits), "Max file locks")
+	soft, _, _ := strings.Cut(strings.TrimLeft(values, " "), " ")
+	mark, _ := strconv.ParseUint(soft, 10, 64) // 0 for "unlimited"
+	return Mark(mark)
 }
 
 // Kill kills the mark's bearers, and returns when none is left.

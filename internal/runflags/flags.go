@@ -5,7 +5,9 @@ package runflags
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -19,10 +21,10 @@ type Flags struct {
 	torchrun
 	set *pflag.FlagSet
 
-	file, name, grace, hangTimeout, python, store, on string
-	labels, env                                       []string
-	priority, gpusPerRank                             int
-	ship, inPlace, restartable, cold                  bool
+	file, name, grace, hangTimeout, python, setup, store, on string
+	labels, env, envFiles, links                             []string
+	priority, gpusPerRank                                    int
+	ship, inPlace, restartable, cold, launcher               bool
 }
 
 // Register defines the flags on a set, after any others that it will have.
@@ -37,6 +39,10 @@ func Register(set *pflag.FlagSet) *Flags {
 	set.StringVar(&f.hangTimeout, "hang-timeout", "", "fail an attempt that makes no progress for this `time` (default: never)")
 	set.BoolVar(&f.cold, "cold", false, "start each rank as a new interpreter, not by forking a warm one")
 	set.StringArrayVar(&f.env, "env", nil, "set a variable with `KEY=VALUE`, or pass yours on with KEY")
+	set.StringArrayVar(&f.envFiles, "env-file", nil, "set the variables in a .env `file`")
+	set.StringVar(&f.setup, "setup", "", "a shell `command` to run once on each node, before the ranks")
+	set.StringArrayVar(&f.links, "link", nil, "link a path on each node into the job's folder, as `NAME=PATH`")
+	set.BoolVar(&f.launcher, "launcher", false, "run one command on each node, which starts its own workers")
 	set.StringVar(&f.python, "python", "", "the interpreter's `path` on the nodes (default: the path of yours)")
 	set.BoolVar(&f.ship, "ship", false, "ship the working folder, on the local cluster too")
 	set.BoolVar(&f.inPlace, "in-place", false, "ship nothing, and run at this same path on each node")
@@ -63,7 +69,41 @@ func (f *Flags) Spec(args []string) (spec job.Spec, notices []string, err error)
 	if err := f.override(&spec); err != nil {
 		return spec, nil, err
 	}
+	if f.file == "" && !f.set.Changed("nproc-per-node") {
+		spec.Roles[0].RanksPerNode = spec.DefaultRanksPerNode(spec.Roles[0])
+	}
 	return spec, notices, spec.Validate()
+}
+
+// These choose a job's code, which one that is made from another has already.
+var codeFlags = []string{"file", "ship", "in-place", "role", "module", "no-python", "run-path"}
+
+// RegisterForChanges is Register for a command that takes an earlier job, and not a script.
+func RegisterForChanges(set *pflag.FlagSet) *Flags {
+	f := Register(set)
+	set.SetInterspersed(true)
+	for _, name := range codeFlags {
+		set.Lookup(name).Hidden = true
+	}
+	return f
+}
+
+// Change applies the flags to an earlier job's spec, and adds arguments to its command.
+func (f *Flags) Change(spec *job.Spec, args []string) (notices []string, err error) {
+	if at := slices.IndexFunc(codeFlags, f.set.Changed); at >= 0 {
+		return nil, fmt.Errorf("--%s: the new job has the old one's code; for other code, use rankyard run", codeFlags[at])
+	}
+	if len(args) > 0 && (len(spec.Roles) > 1 || slices.Equal(spec.Roles[0].Command[:min(len(spec.Roles[0].Command), 2)], []string{"sh", "-c"})) {
+		return nil, errors.New("arguments can be added only to a job of one role, whose command is not a shell's")
+	}
+	spec.Roles[0].Command = append(spec.Roles[0].Command, args...)
+	if notices, err = f.notices(f.set); err != nil {
+		return nil, err
+	}
+	if err := f.override(spec); err != nil {
+		return nil, err
+	}
+	return notices, spec.Validate()
 }
 
 func (f *Flags) base(args []string) (job.Spec, error) {
@@ -73,6 +113,7 @@ func (f *Flags) base(args []string) (job.Spec, error) {
 		}
 		spec, role := job.NewSpec(), job.NewRole(f.role)
 		var err error
+		f.noPython = f.noPython || f.launcher && !f.module && !strings.HasSuffix(args[0], ".py")
 		role.Command, err = f.command(args)
 		spec.Roles = job.Roles{role}
 		return spec, err
@@ -88,11 +129,19 @@ func (f *Flags) base(args []string) (job.Spec, error) {
 	if err != nil {
 		return spec, fmt.Errorf("%s: %w", f.file, err)
 	}
-	return spec, nil
+	env, err := withFiles(nil, spec.EnvFiles)
+	if len(env) > 0 {
+		maps.Copy(env, spec.Env)
+		spec.Env = env
+	}
+	return spec, err
 }
 
 // override applies the flags that were given.
 func (f *Flags) override(spec *job.Spec) (err error) {
+	if spec.Env, err = withFiles(spec.Env, f.envFiles); err != nil { // first, so that --env wins
+		return fmt.Errorf("--env-file: %w", err)
+	}
 	f.set.Visit(func(flag *pflag.Flag) {
 		if problem := f.apply(flag.Name, spec); problem != nil && err == nil {
 			err = fmt.Errorf("--%s: %w", flag.Name, problem)
@@ -106,9 +155,13 @@ func (f *Flags) apply(name string, spec *job.Spec) (err error) {
 	case "name":
 		spec.Name = f.name
 	case "label":
-		spec.Labels, err = withPairs(spec.Labels, f.labels, func(key string) (string, error) {
-			return "", fmt.Errorf("must be KEY=VALUE, not %q", key)
-		})
+		spec.Labels, err = withPairs(spec.Labels, f.labels, mustBe("KEY=VALUE"))
+	case "link":
+		spec.Links, err = withPairs(spec.Links, f.links, mustBe("NAME=PATH"))
+	case "setup":
+		spec.Setup = f.setup
+	case "launcher":
+		spec.Launcher = f.launcher
 	case "priority":
 		spec.Priority = f.priority
 	case "grace":
@@ -135,35 +188,4 @@ func (f *Flags) apply(name string, spec *job.Spec) (err error) {
 		err = f.torchrun.apply(name, spec)
 	}
 	return err
-}
-
-// WithVariables adds the values of --env to an environment, which may be nil.
-func WithVariables(env map[string]string, pairs []string) (map[string]string, error) {
-	return withPairs(env, pairs, ownVariable)
-}
-
-// withPairs adds KEY=VALUE pairs to a map; bare finds the value for a KEY alone.
-func withPairs(values map[string]string, pairs []string, bare func(key string) (string, error)) (map[string]string, error) {
-	if values == nil {
-		values = map[string]string{}
-	}
-	for _, pair := range pairs {
-		key, value, complete := strings.Cut(pair, "=")
-		if !complete {
-			var err error
-			if value, err = bare(key); err != nil {
-				return nil, err
-			}
-		}
-		values[key] = value
-	}
-	return values, nil
-}
-
-func ownVariable(key string) (string, error) {
-	value, set := os.LookupEnv(key)
-	if !set {
-		return "", fmt.Errorf("%s is not set here, so it cannot be passed on", key)
-	}
-	return value, nil
 }

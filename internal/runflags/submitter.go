@@ -15,9 +15,6 @@ import (
 // and, on the local cluster, the folder and the environment, as under torchrun.
 // If spec.Ship is set afterwards, the folder is still to be shipped.
 func AddSubmitter(spec *job.Spec, folder string, local bool) (notices []string) {
-	if spec.Python == "" {
-		spec.Python = ownInterpreter()
-	}
 	switch {
 	case spec.Ship || spec.Bundle != "" || spec.Workdir != "":
 	case spec.InPlace || local:
@@ -25,6 +22,18 @@ func AddSubmitter(spec *job.Spec, folder string, local bool) (notices []string) 
 	default:
 		spec.Ship = true
 	}
+	if spec.Python == "" {
+		spec.Python = ownInterpreter()
+		// An environment in the folder is never shipped, so it is the one that the setup makes.
+		if inFolder, err := filepath.Rel(folder, spec.Python); err == nil && filepath.IsLocal(inFolder) && spec.Ship && spec.Setup != "" {
+			spec.Python = inFolder
+		}
+	}
+	return AddEnvironment(spec, folder, local)
+}
+
+// AddEnvironment is the part of AddSubmitter that an ended job has not kept.
+func AddEnvironment(spec *job.Spec, _ string, local bool) (notices []string) {
 	if !local || spec.Ship || spec.BaseEnv != nil {
 		return nil
 	}

@@ -24,12 +24,16 @@ import (
 // Folder uploads a folder, unless the server has the same content, and makes it the
 // job's code. Rankyard's home, which holds tokens, is never shipped with it.
 func Folder(ctx context.Context, api *client.Client, out *console.Console, spec *job.Spec, folder, home string) error {
-	listing, err := bundle.List(folder, home)
+	skip := []string{home}
+	for name := range spec.Links {
+		skip = append(skip, filepath.Join(folder, name))
+	}
+	listing, err := bundle.List(folder, skip...)
 	if err != nil {
 		return err
 	}
 	if len(listing.LeftOut) > 0 {
-		out.Notify("ignored, and so not shipped: " + words.List(listing.LeftOut))
+		out.Notify("ignored, and so not shipped: " + words.List(listing.LeftOut) + "; if the nodes have one, use --link NAME=PATH")
 	}
 	for _, role := range spec.Roles {
 		relocateScript(role, folder, listing, out)

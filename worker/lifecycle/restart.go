@@ -62,7 +62,7 @@ func Pause(j job.Job, now time.Time) string {
 // ending returns why a job ends with its latest attempt's failure, or "" if it may restart.
 func ending(j job.Job, attempt *job.Attempt) string {
 	failure, stops := attempt.Failure, attempt.StopOrdered || halted(attempt)
-	hopeless := failure.Kind == job.FailureStart || failure.Kind == job.FailureStore ||
+	hopeless := failure.Kind == job.FailureStart || failure.Kind == job.FailureSetup || failure.Kind == job.FailureStore ||
 		failure.Kind == job.FailureUnreachable && !attempt.History.Ran // more likely a firewall than an outage
 	switch {
 	case failure.Kind.Interrupts():

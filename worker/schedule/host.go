@@ -25,6 +25,7 @@ func usableHosts(nodes []node.Node) []*host {
 		if n.State != node.Ready || slices.ContainsFunc(n.Holds, func(h node.Hold) bool { return h.Stale }) {
 			continue
 		}
+		n = n.WithoutIntruded()
 		h := &host{Node: &n, index: len(hosts), free: n.Slots, gpuUsers: map[string]int{}, claims: claims{open: map[int]int{}}}
 		for _, hold := range n.Holds {
 			h.free -= hold.Slots

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -51,8 +52,15 @@ func annotate(reason string, notes []string) string {
 	return reason + " (" + strings.Join(notes, "; ") + ")"
 }
 
-// restrictions names the nodes that the job is kept off: "box2 is cordoned".
+// restrictions says what keeps the job off some nodes: "box2 is cordoned".
 func (q *request) restrictions() (notes []string) {
+	if q.isBound() {
+		names := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(q.Inherited.Nodes))...))))
+		notes = append(notes, "it needs its folder on "+words.List(names)+", unless it is resumed with --on")
+	}
+	if len(q.intruded) > 0 {
+		notes = append(notes, "outside processes hold GPUs on "+words.List(q.intruded))
+	}
 	for _, kind := range []node.RestrictionKind{node.Cordoned, node.Draining, node.Quarantined} {
 		var names []string
 		for _, h := range q.restricted {

@@ -16,7 +16,8 @@ type request struct {
 	restartable bool
 	since       time.Time // when it began to wait
 	roles       []want
-	restricted  []*host // those that it could use, if they were not
+	restricted  []*host  // those that it could use, if they were not
+	intruded    []string // the nodes where outside processes hold GPUs that it may want
 	shunned     map[*host]bool
 }
 
@@ -25,7 +26,7 @@ type want struct {
 	appetite
 	job.NodeRange
 	options   []part         // what it would take of each host that it may use
-	nodeRanks map[string]int // in the latest attempt
+	nodeRanks map[string]int // in the latest attempt, or in the job that it resumes
 }
 
 func (p *planner) request(j *job.Job) *request {
@@ -33,8 +34,12 @@ func (p *planner) request(j *job.Job) *request {
 	if latest := j.Latest(); latest != nil && latest.EndedAt != nil {
 		q.since = *latest.EndedAt
 	}
+	former := j.Inherited.Nodes
+	if latest := j.Latest(); latest != nil {
+		former = latest.NodesByRole()
+	}
 	for _, role := range j.Spec.Roles {
-		q.roles = append(q.roles, want{appetiteOf(j.Spec, role), role.Nodes, make([]part, 0, len(p.hosts)), nodeRanks(j.Latest(), role)})
+		q.roles = append(q.roles, want{appetiteOf(j.Spec, role), role.Nodes, make([]part, 0, len(p.hosts)), nodeRanks(former[role.Name])})
 	}
 	shunned := j.Shunned()
 	for _, h := range p.hosts {
@@ -46,10 +51,34 @@ func (p *planner) request(j *job.Job) *request {
 		}
 		q.consider(h)
 	}
+	if q.isBound() {
+		for r := range q.roles {
+			q.roles[r].bind()
+		}
+	}
 	return q
 }
 
+// isBound reports whether the job has yet to start from what another left in its folder.
+func (q *request) isBound() bool { return q.Inherited.Bound && q.Latest() == nil }
+
+// bind leaves a role no way to start without its former nodes, or its first ones if it is now smaller.
+func (w *want) bind() {
+	slices.SortStableFunc(w.options, func(a, b part) int { return b.host.free - a.host.free })
+	newcomers := w.Min - len(w.nodeRanks)
+	w.options = slices.DeleteFunc(w.options, func(option part) bool {
+		if nodeRank, had := w.nodeRanks[option.host.Name]; had {
+			return nodeRank >= w.Max
+		}
+		newcomers--
+		return newcomers < 0
+	})
+}
+
 func (q *request) consider(h *host) {
+	if len(h.Intruders) > 0 && slices.ContainsFunc(q.roles, func(w want) bool { return !w.shunsGPUs() }) {
+		q.intruded = append(q.intruded, h.Name)
+	}
 	for r := range q.roles {
 		w := &q.roles[r]
 		d, possible := w.on(h.Node)
@@ -74,17 +103,10 @@ func (w *want) within(r room) (hosts int) {
 	return hosts
 }
 
-func nodeRanks(attempt *job.Attempt, role job.Role) map[string]int {
-	if attempt == nil {
-		return nil
-	}
-	ranks := map[string]int{}
-	for _, placement := range attempt.Placements {
-		for _, share := range placement.Shares {
-			if share.Role == role.Name {
-				ranks[placement.Node] = share.NodeRank
-			}
-		}
+func nodeRanks(names []string) map[string]int {
+	ranks := make(map[string]int, len(names))
+	for nodeRank, name := range names {
+		ranks[name] = nodeRank
 	}
 	return ranks
 }

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -146,6 +147,29 @@ func TestAJobThatIsSlowToGrowCanStillBePreempted(t *testing.T) {
 	c.submit("urgent", "priority: 1, "+sized(2, 1))
 	c.expect("urgent"+makeWay, "e: preempted by job urgent, which has a higher priority")
 	assert.Equal(t, "urgent", c.job("e").Latest().Interruption.For)
+}
+
+func TestAResumedJobTakesItsFormerNodes(t *testing.T) {
+	for name, s := range map[string]struct {
+		nodes      any
+		bound      bool
+		first, end string
+	}{
+		"others will do":      {2, false, "r: r/0-0@a r/1-1@b", ""},
+		"it needs its folder": {2, true, "r: needs 2 nodes with 1 free slot; 1 has them (it needs its folder on b, d, unless it is resumed with --on)", "r: r/0-0@d r/1-1@b"},
+		"on more nodes":       {3, true, "r: needs 3 nodes with 1 free slot; 2 have them (it needs its folder on b, d, unless it is resumed with --on)", "r: r/0-0@d r/1-1@b r/2-2@a"},
+		"on fewer, the first": {1, true, "r: needs 1 node with 1 free slot; 0 have them (it needs its folder on b, d, unless it is resumed with --on)", "r: r/0-0@d"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, 1, "a", "b", "c", "d")
+			c.submit("other", "on: d, "+sized(1, 1))
+			c.expect("other: r/0-0@d")
+			c.submit("r", sized(s.nodes, 1)).Inherited = job.Inherited{Nodes: map[string][]string{"r": {"d", "b"}}, Bound: s.bound}
+			c.expect(s.first)
+			c.finish("other")
+			assert.Equal(t, s.end, strings.Join(c.plan(), ""))
+		})
+	}
 }
 
 func TestOnlyOneJobGrowsIntoANode(t *testing.T) {

@@ -64,14 +64,25 @@ func (s *start) attempt() *job.Attempt {
 			d, _ := s.roles[r].on(h.Node)
 			placement := &attempt.Placements[index[h]]
 			placement.Slots += d.slots
-			placement.Shares = append(placement.Shares, job.Share{
-				Role: role.Name, NodeRank: nodeRank, FirstRank: world.Size, Ranks: d.ranks, GPUs: h.takeGPUs(d),
-			})
-			world.Size += d.ranks
+			share := job.Share{Role: role.Name, NodeRank: nodeRank, FirstRank: world.Size, Ranks: d.ranks, GPUs: h.takeGPUs(d)}
+			if s.Spec.Launcher {
+				share = forLauncher(share)
+			}
+			placement.Shares = append(placement.Shares, share)
+			world.Size += share.Ranks
 		}
 		attempt.Worlds[role.Name] = world
 	}
 	return attempt
+}
+
+// forLauncher gives one rank the room of all, for a worker on each GPU.
+func forLauncher(share job.Share) job.Share {
+	share.Ranks, share.Workers = 1, share.Ranks
+	if gpus := job.GPUs(share); len(gpus) > 0 {
+		share.GPUs, share.Workers = [][]string{gpus}, len(gpus)
+	}
+	return share
 }
 
 // byNodeRank puts new hosts in the places of those that are gone, so that the others keep their ranks.

@@ -150,8 +150,14 @@ def welcome() -> dict[str, Any]:
     return _welcome
 
 
+def _refuse_shared_rank() -> None:
+    if "RANKYARD_LAUNCHER" in os.environ and os.environ.get("LOCAL_WORLD_SIZE", "1") != "1":
+        raise Error("under --launcher, a node's workers share one rank and can only log; run the script without it")
+
+
 def members_of(name: str) -> range:
     """Returns a role's ranks, as indexes among all roles'."""
+    _refuse_shared_rank()
     for entry in welcome()["roles"]:
         if entry["name"] == name:
             return range(entry["first"], entry["first"] + entry["size"])
@@ -160,6 +166,7 @@ def members_of(name: str) -> range:
 
 def rank() -> int:
     """Returns this rank's number within its role."""
+    _refuse_shared_rank()
     return int(welcome()["rank"])
 
 

@@ -65,6 +65,50 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/jobs/{id}/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Make a job with an ended one's code, settings, folder and checkpoints
+         * @description For its owner only. It gives 409 while another job is under way in that folder.
+         */
+        post: operations["resumeJob"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/rerun": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Make a job with another's code and settings, which starts afresh
+         * @description For its owner only.
+         */
+        post: operations["rerunJob"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/jobs/{id}/stacks": {
         parameters: {
             query?: never;
@@ -864,6 +908,17 @@ export interface components {
             field?: string;
         };
         Submission: components["schemas"]["JobSpec"];
+        /**
+         * @description A JSON merge patch of the earlier job's spec: objects merge, and null removes. `{}` changes nothing.
+         * @example {
+         *       "roles": {
+         *         "default": {
+         *           "nodes": 3
+         *         }
+         *       }
+         *     }
+         */
+        Changes: Record<string, never>;
         /** @description The job file's fields. */
         JobSpec: {
             name?: string;
@@ -882,6 +937,14 @@ export interface components {
             env?: components["schemas"]["Scalars"];
             /** @description The interpreter that `python` in a command stands for. */
             python?: string;
+            /** @description A shell command that runs once on each node, before the ranks. */
+            setup?: string;
+            /** @description From names in the job's folder to the paths on each node that they link to. */
+            links?: {
+                [key: string]: string;
+            };
+            /** @description Each role runs one command on each of its nodes, which starts its own workers. */
+            launcher?: boolean;
             /**
              * @description Who hosts PyTorch's store.
              * @enum {string}
@@ -942,6 +1005,8 @@ export interface components {
             ended_at: string | null;
         };
         Job: components["schemas"]["JobSummary"] & {
+            /** @description The first of its line of resumed jobs, or itself. They share their folder and default checkpoints. */
+            origin: string;
             /** @description By its spec, or because it has opened `Checkpoints`. */
             restartable: boolean;
             goodput: components["schemas"]["Goodput"];
@@ -1068,7 +1133,7 @@ export interface components {
              *     not all reach each other. `preempted`, `resized` and `drained` are nobody's fault.
              * @enum {string}
              */
-            kind: "exit" | "signal" | "oom" | "hang" | "node_lost" | "preempted" | "resized" | "drained" | "runner_lost" | "unreachable" | "start" | "store" | "checkpoint";
+            kind: "exit" | "signal" | "oom" | "hang" | "node_lost" | "preempted" | "resized" | "drained" | "runner_lost" | "unreachable" | "start" | "setup" | "store" | "checkpoint";
             role?: string;
             rank?: number;
             /** @description Empty if no node stands out. */
@@ -1435,11 +1500,18 @@ export interface components {
             at: string;
         };
         GPU: {
+            /** @description While there are any, no job gets this GPU. */
+            held_by: components["schemas"]["OutsideProcess"][];
             index: string;
             uuid: string;
             name: string;
             /** Format: int64 */
             memory_bytes: number;
+        };
+        /** @description A process that belongs to no job. */
+        OutsideProcess: {
+            pid: number;
+            program: string;
         };
         NodePage: {
             items: components["schemas"]["Node"][];
@@ -1500,6 +1572,11 @@ export interface components {
         NodeName: string;
         /** @description For whoever lists the nodes. */
         Reason: string;
+        /**
+         * @description Makes the request safe to repeat. The same key and job again gives the first
+         *     job, with status 200; the same key and another job gives 409. Keys are per owner.
+         */
+        IdempotencyKey: components["schemas"]["Text"];
         ID: components["schemas"]["Text"];
         Digest: components["schemas"]["SHA256"];
         IndexName: components["schemas"]["Text"];
@@ -1561,7 +1638,7 @@ export interface operations {
                  * @description Makes the request safe to repeat. The same key and job again gives the first
                  *     job, with status 200; the same key and another job gives 409. Keys are per owner.
                  */
-                "Idempotency-Key"?: components["schemas"]["Text"];
+                "Idempotency-Key"?: components["parameters"]["IdempotencyKey"];
             };
             path?: never;
             cookie?: never;
@@ -1629,6 +1706,90 @@ export interface operations {
         responses: {
             /** @description The job, as it is now. */
             202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Job"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    resumeJob: {
+        parameters: {
+            query?: never;
+            header?: {
+                /**
+                 * @description Makes the request safe to repeat. The same key and job again gives the first
+                 *     job, with status 200; the same key and another job gives 409. Keys are per owner.
+                 */
+                "Idempotency-Key"?: components["parameters"]["IdempotencyKey"];
+            };
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Changes"];
+            };
+        };
+        responses: {
+            /** @description The job that this idempotency key made earlier. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Job"];
+                };
+            };
+            /** @description The new job. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Job"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    rerunJob: {
+        parameters: {
+            query?: never;
+            header?: {
+                /**
+                 * @description Makes the request safe to repeat. The same key and job again gives the first
+                 *     job, with status 200; the same key and another job gives 409. Keys are per owner.
+                 */
+                "Idempotency-Key"?: components["parameters"]["IdempotencyKey"];
+            };
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Changes"];
+            };
+        };
+        responses: {
+            /** @description The job that this idempotency key made earlier. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Job"];
+                };
+            };
+            /** @description The new job. */
+            201: {
                 headers: {
                     [name: string]: unknown;
                 };
