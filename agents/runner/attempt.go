@@ -17,6 +17,7 @@ import (
 	"github.com/rankyard/rankyard/agents/nodedir"
 	"github.com/rankyard/rankyard/agents/runner/progress"
 	"github.com/rankyard/rankyard/agents/runner/ranklog"
+	"github.com/rankyard/rankyard/agents/runner/tensorboard"
 	"github.com/rankyard/rankyard/agents/runner/warm"
 	"github.com/rankyard/rankyard/agents/spool"
 	"github.com/rankyard/rankyard/agents/wire"
@@ -40,7 +41,8 @@ type attempt struct {
 	held               []io.Closer // stores, ports and pipes, until no process is left
 	sdkPath            string
 	meshListener       net.Listener
-	plane              *dataplane.Plane // once started
+	plane              *dataplane.Plane     // once started
+	eventFiles         *tensorboard.Watcher // once started
 	vault              *checkpoint.Vault
 	checkpoints        *checkpoint.Attempt // once started
 	news               *checkpointNews

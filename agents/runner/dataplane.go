@@ -57,6 +57,7 @@ func (a *attempt) startDataPlane(mesh *wire.Mesh) (err error) {
 	if err := a.beginCheckpoints(r); err != nil {
 		return err
 	}
+	a.watchEventFiles()
 	a.plane, err = dataplane.Start(dataplane.Config{
 		Roster: r, Attempt: a.Attempt, Secret: []byte(mesh.Secret), Listener: a.meshListener, Checkpoints: a.checkpoints, Metrics: a.spoolMetrics,
 		Progress: stepsOf{a},
@@ -78,6 +79,7 @@ func (a *attempt) spoolMetrics(rank roster.Rank, logged protocol.Metrics) {
 	for name, value := range logged.Values {
 		record.Values[name] = job.Number(value)
 	}
+	a.eventFiles.Logged(record)
 	_, _ = a.spool.AppendMetrics([]job.Metrics{record}) // on a full disk, the ranks' logs say so
 }
 

@@ -51,6 +51,7 @@ func (a *attempt) environment(share job.Share, localRank int) map[string]string 
 	}
 	a.assignGPUs(env, share, localRank)
 	maps.Copy(env, a.plane.Environment(a.firstIndex(share.Role)+rank))
+	maps.Copy(env, a.eventFiles.Environment(share.Role, rank))
 	env["PYTHONPATH"] = strings.TrimSuffix(a.sdkPath+":"+env["PYTHONPATH"], ":") // first, so that it is this runner's SDK
 	if a.Spec.Launcher {
 		adaptToLauncher(env, share, world)

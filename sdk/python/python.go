@@ -13,14 +13,14 @@ import (
 
 // By patterns, since embedding the folder would leave out the files that start with _.
 //
-//go:embed rankyard/*.py rankyard/py.typed
+//go:embed rankyard/*.py rankyard/py.typed sitecustomize.py
 var files embed.FS
 
 // Install unpacks the SDK below a folder, unless it is there, and returns the entry for PYTHONPATH.
 func Install(parent string) (string, error) {
 	hash := sha256.New()
 	names, _ := fs.Glob(files, "rankyard/*")
-	for _, name := range names {
+	for _, name := range append(names, "sitecustomize.py") {
 		content, _ := files.ReadFile(name)
 		fmt.Fprintf(hash, "%s %d %s", name, len(content), content)
 	}
