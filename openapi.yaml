@@ -142,6 +142,95 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Stacks"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/jobs/{id}/exec:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: exec
+      tags: [files]
+      summary: Run a command in a rank's folder and environment
+      description: |
+        Opens a websocket, for the job's owner only. 409 if the job has no running attempt.
+
+        The client first sends the text `{"command": ["ls", "-l"]}`; without a command it gets a shell. With
+        `"terminal": {"name": "xterm", "rows": 24, "columns": 80}` the command gets a terminal, and later
+        texts with `rows` and `columns` resize that. Binary messages are standard input, and an empty one ends it.
+
+        The node's binary messages are output, after a first byte of 1 for standard output or 2 for standard error.
+        Its last message is the text `{"exit_code": 0}` or `{"error": "why"}`. It ends the command when the client
+        hangs up, or has sent nothing for 30 s, not even a ping or a pong.
+      security: [{userToken: []}]
+      parameters:
+        - {name: rank, in: query, schema: {type: integer, minimum: 0, default: 0}}
+        - {name: role, in: query, description: By default the job's first., schema: {$ref: "#/components/schemas/Text"}}
+      responses:
+        "101": {description: The websocket is open.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/folder:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: getFolder
+      tags: [files]
+      summary: Say which nodes may have a job's folder
+      responses:
+        "200":
+          description: The folder.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Folder"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/folder/{node}:
+    parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/OnNode"}]
+    get:
+      operationId: listFiles
+      tags: [files]
+      summary: List what a job wrote on a node
+      description: The list is streamed whole, without pages. 404 if the node has no such path, and 503 if it cannot be reached.
+      parameters:
+        - {name: path, in: query, description: "A file or a folder, by default the whole.", schema: {type: string}}
+        - {name: all, in: query, description: Also list what was there before the job., schema: {type: boolean}}
+      responses:
+        "200":
+          description: The files.
+          content: {application/json: {schema: {$ref: "#/components/schemas/FileListing"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteFolder
+      tags: [files]
+      summary: Delete a job's folder from a node
+      description: 403 unless the folder is the caller's. 409 if it is in use, or if the job ran in place.
+      responses:
+        "204": {description: The node no longer has it.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/folder/{node}/content:
+    parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/OnNode"}]
+    get:
+      operationId: readFile
+      tags: [files]
+      summary: Download a file from a job's folder
+      description: A file that grows comes as long as it was at the start.
+      parameters: [{$ref: "#/components/parameters/FilePath"}, {$ref: "#/components/parameters/Range"}]
+      responses:
+        "200": {$ref: "#/components/responses/Bytes"}
+        "206": {$ref: "#/components/responses/Bytes"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/folder/{node}/digest:
+    parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/OnNode"}]
+    get:
+      operationId: digestFile
+      tags: [files]
+      summary: Hash part of a file, to compare it between nodes
+      parameters:
+        - $ref: "#/components/parameters/FilePath"
+        - {name: offset, in: query, required: true, schema: {type: integer, format: int64, minimum: 0}}
+        - {name: length, in: query, required: true, schema: {type: integer, format: int64, minimum: 0, maximum: 1073741824}}
+      responses:
+        "200":
+          description: The hash of those bytes, or of as many as there are.
+          content: {application/json: {schema: {$ref: "#/components/schemas/FileDigest"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/jobs/{id}/save:
     parameters: [{$ref: "#/components/parameters/ID"}]
     post:
@@ -235,6 +324,31 @@ paths:
         "200":
           description: The checkpoint.
           content: {application/json: {schema: {$ref: "#/components/schemas/Checkpoint"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/checkpoints/{id}/copies/{node}:
+    parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/OnNode"}]
+    get:
+      operationId: listSavedFiles
+      tags: [checkpoints]
+      summary: List the files of a checkpoint on one of its nodes
+      description: The id may also be that of an index's version.
+      responses:
+        "200":
+          description: The files.
+          content: {application/json: {schema: {$ref: "#/components/schemas/FileListing"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/checkpoints/{id}/copies/{node}/content:
+    parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/OnNode"}]
+    get:
+      operationId: readSavedFile
+      tags: [checkpoints]
+      summary: Download a file of a checkpoint from one of its nodes
+      parameters: [{$ref: "#/components/parameters/FilePath"}, {$ref: "#/components/parameters/Range"}]
+      responses:
+        "200": {$ref: "#/components/responses/Bytes"}
+        "206": {$ref: "#/components/responses/Bytes"}
         default: {$ref: "#/components/responses/Problem"}
 
   /api/v1/jobs/{id}/shuffles:
@@ -656,6 +770,19 @@ paths:
         "101": {description: The websocket is open.}
         default: {$ref: "#/components/responses/Problem"}
 
+  /agent/v1/tunnels/{ticket}:
+    get:
+      operationId: acceptTunnel
+      tags: [agents]
+      summary: Open the websocket that the server has asked an agent for
+      description: A ticket works once, and only on the replica that gave it out. Any other answers 404.
+      security: [{agentToken: []}]
+      parameters:
+        - {name: ticket, in: path, required: true, schema: {$ref: "#/components/schemas/Text"}}
+      responses:
+        "101": {description: The websocket is open.}
+        default: {$ref: "#/components/responses/Problem"}
+
   /agent/v1/bundles/{digest}:
     parameters: [{$ref: "#/components/parameters/Digest"}]
     get:
@@ -765,6 +892,9 @@ components:
 
   parameters:
     NodeName: {name: name, in: path, required: true, schema: {type: string}}
+    OnNode: {name: node, in: path, required: true, schema: {$ref: "#/components/schemas/Text"}}
+    FilePath: {name: path, in: query, required: true, description: Within the folder., schema: {type: string, minLength: 1}}
+    Range: {name: Range, in: header, schema: {type: string, pattern: "^bytes=[0-9]*-[0-9]*$"}}
     Reason: {name: reason, in: query, description: For whoever lists the nodes., schema: {type: string, maxLength: 500}}
     IdempotencyKey:
       name: Idempotency-Key
@@ -791,6 +921,9 @@ components:
     LogTail: {name: tail, in: query, description: Start this many lines before the end., schema: {type: integer, minimum: 0, maximum: 1000000}}
 
   responses:
+    Bytes:
+      description: The file, or the range that was asked for.
+      content: {application/octet-stream: {schema: {type: string, format: binary}}}
     Problem:
       description: The request failed.
       content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
@@ -979,6 +1112,42 @@ components:
         rank: {type: integer}
         node: {type: string}
         message: {type: string}
+
+    Folder:
+      type: object
+      required: [jobs, nodes]
+      properties:
+        jobs: {type: array, items: {type: string}, description: "The line of resumed jobs that share it, oldest first."}
+        nodes: {type: array, items: {type: string}, description: Those of all their attempts.}
+        kept_because: {type: string, description: "Why the caller cannot delete it now, if so."}
+
+    FileListing:
+      type: object
+      required: [folder, identity, path, items]
+      properties:
+        folder: {type: string, description: Its absolute path on the node.}
+        identity: {type: string, description: The same for agents on one machine that see one folder.}
+        path: {type: string, description: "What was asked for, within the folder."}
+        items: {type: array, items: {$ref: "#/components/schemas/File"}, description: A folder comes before what it holds.}
+
+    File:
+      type: object
+      required: [path, type, bytes, mode, modified_at]
+      properties:
+        path: {type: string, description: Within the folder.}
+        type: {type: string, enum: [file, folder, link, special]}
+        bytes: {type: integer, format: int64}
+        mode: {type: integer, description: The permission bits.}
+        modified_at: {type: string, format: date-time}
+        target: {type: string, x-go-type-skip-optional-pointer: true, description: A link's.}
+        shipped: {type: boolean, x-go-type-skip-optional-pointer: true, description: It is as it came with the job's code.}
+        error: {type: string, x-go-type-skip-optional-pointer: true, description: Why it cannot be read.}
+
+    FileDigest:
+      type: object
+      required: [xxh64]
+      properties:
+        xxh64: {type: string}
 
     Stacks:
       type: object

@@ -84,7 +84,7 @@ func (a *agent) connect(ctx context.Context, accepted func()) error {
 			case message.Stored != nil:
 				stored <- *message.Stored
 			case message.Question != nil:
-				a.running.Go(func() { a.relay(connected, conn, *message.Question) })
+				a.running.Go(func() { a.answer(ctx, conn, *message.Question) })
 			case message.Desired != nil && message.Desired.Revision > revision:
 				if revision == 0 {
 					accepted()

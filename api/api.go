@@ -32,6 +32,7 @@ type server struct {
 	Config
 	definition *openapi3.T
 	router     *chi.Mux
+	tunnels    *hub.Tunnels
 	durations  *prometheus.HistogramVec
 }
 
@@ -41,7 +42,7 @@ func New(config Config) (*chi.Mux, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading openapi.yaml: %w", err)
 	}
-	s := &server{Config: config, definition: definition, router: chi.NewRouter()}
+	s := &server{Config: config, definition: definition, router: chi.NewRouter(), tunnels: hub.NewTunnels(config.Store)}
 	s.registerMetrics()
 	s.router.Use(s.measure, s.guard)
 	s.routeDashboard()
@@ -73,6 +74,14 @@ func (d direct) VisitFollowEventsResponse(w http.ResponseWriter) error   { retur
 func (d direct) VisitFollowLogsResponse(w http.ResponseWriter) error     { return d(w) }
 func (d direct) VisitGetMetricsResponse(w http.ResponseWriter) error     { return d(w) }
 func (d direct) VisitLocatePathResponse(w http.ResponseWriter) error     { return d(w) }
+func (d direct) VisitAcceptTunnelResponse(w http.ResponseWriter) error   { return d(w) }
+func (d direct) VisitDeleteFolderResponse(w http.ResponseWriter) error   { return d(w) }
+func (d direct) VisitDigestFileResponse(w http.ResponseWriter) error     { return d(w) }
+func (d direct) VisitExecResponse(w http.ResponseWriter) error           { return d(w) }
+func (d direct) VisitListFilesResponse(w http.ResponseWriter) error      { return d(w) }
+func (d direct) VisitListSavedFilesResponse(w http.ResponseWriter) error { return d(w) }
+func (d direct) VisitReadFileResponse(w http.ResponseWriter) error       { return d(w) }
+func (d direct) VisitReadSavedFileResponse(w http.ResponseWriter) error  { return d(w) }
 func (d direct) VisitReadTensorRowsResponse(w http.ResponseWriter) error { return d(w) }
 
 func valueOr[T any](optional *T, fallback T) T {

@@ -38,7 +38,7 @@ func (s *server) measure(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		began, recorder := time.Now(), middleware.NewWrapResponseWriter(w, r.ProtoMajor)
 		next.ServeHTTP(recorder, r)
-		if recorder.Status() == 0 || w.Header().Get("Content-Type") == "text/event-stream" {
+		if kind := w.Header().Get("Content-Type"); recorder.Status() == 0 || kind == "text/event-stream" || kind == "application/octet-stream" {
 			return
 		}
 		method, route := r.Method, routeOf(r)

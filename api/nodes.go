@@ -65,13 +65,15 @@ func renderNode(n node.Node) (item openapi.Node, cursor string) {
 }
 
 func (s *server) ConnectAgent(ctx context.Context, _ openapi.ConnectAgentRequestObject) (openapi.ConnectAgentResponseObject, error) {
-	upgrader := websocket.Upgrader{Error: func(w http.ResponseWriter, r *http.Request, status int, reason error) {
-		s.fail(w, r, problemf(status, "Upgrade", "%v", reason))
-	}}
+	upgrader := websocket.Upgrader{Error: s.refuseUpgrade}
 	return direct(func(w http.ResponseWriter) error {
 		if socket, err := upgrader.Upgrade(w, exchangeOf(ctx).request, nil); err == nil {
 			s.Hub.Serve(ctx, socket)
 		}
 		return nil
 	}), nil
+}
+
+func (s *server) refuseUpgrade(w http.ResponseWriter, r *http.Request, status int, reason error) {
+	s.fail(w, r, problemf(status, "Upgrade", "%v", reason))
 }

@@ -68,6 +68,8 @@ func statusOf(fault *wire.Fault) int {
 		return http.StatusBadRequest
 	case wire.FaultNotFound:
 		return http.StatusNotFound
+	case wire.FaultConflict:
+		return http.StatusConflict
 	default:
 		return http.StatusServiceUnavailable
 	}

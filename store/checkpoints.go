@@ -44,6 +44,11 @@ func (s *Store) Checkpoint(ctx context.Context, id string) (Checkpoint, error) {
 	return queryOne(ctx, s.pool, scanCheckpoint, checkpointByID, id)
 }
 
+// Saved is Checkpoint for an id that may also be that of an index version's files.
+func (s *Store) Saved(ctx context.Context, id string) (Checkpoint, error) {
+	return queryOne(ctx, s.pool, scanCheckpoint, filesByID, id)
+}
+
 // CheckpointFilter selects checkpoints of one job. Its nil fields select all.
 type CheckpointFilter struct {
 	Job         string

@@ -19,6 +19,8 @@ var answerers = map[wire.QuestionKind]answerer{
 	wire.AskRows:   (*attempt).readRows,
 	wire.AskStacks: (*attempt).readStacks,
 	wire.AskSearch: (*attempt).searchIndex,
+
+	wire.AskSurroundings: (*attempt).describeSurroundings,
 }
 
 // answer never holds up the loop, and replies by the time-out even if the answerer is stuck.

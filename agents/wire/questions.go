@@ -30,6 +30,9 @@ const (
 	AskRows   QuestionKind = "rows"   // takes a job.RowQuery, and gives job.TensorRows
 	AskSearch QuestionKind = "search" // takes a job.IndexQuery, and gives job.IndexHits
 	AskStacks QuestionKind = "stacks" // takes nothing, and gives a job.Stack for each of the node's ranks
+
+	AskSurroundings QuestionKind = "surroundings" // is the agent's own; it takes a Rank, and gives Surroundings
+	AskTunnel       QuestionKind = "tunnel"       // is for the agent itself; it takes a ticket to dial back with
 )
 
 // Answer has a payload or a fault.
@@ -54,6 +57,7 @@ type FaultKind string
 const (
 	FaultInvalid  FaultKind = "invalid"   // the question makes no sense
 	FaultNotFound FaultKind = "not_found" // there is no such thing
+	FaultConflict FaultKind = "conflict"  // it cannot be done as things stand
 	FaultFailed   FaultKind = "failed"    // the runner tried, and could not
 	FaultAway     FaultKind = "away"      // this node cannot be asked, but another might
 )

@@ -148,6 +148,30 @@ func (e FailureKind) Valid() bool {
 	}
 }
 
+// Defines values for FileType.
+const (
+	FileTypeFile    FileType = "file"
+	FileTypeFolder  FileType = "folder"
+	FileTypeLink    FileType = "link"
+	FileTypeSpecial FileType = "special"
+)
+
+// Valid indicates whether the value is a known member of the FileType enum.
+func (e FileType) Valid() bool {
+	switch e {
+	case FileTypeFile:
+		return true
+	case FileTypeFolder:
+		return true
+	case FileTypeLink:
+		return true
+	case FileTypeSpecial:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for IndexVersionState.
 const (
 	IndexVersionStateAbandoned IndexVersionState = "abandoned"
@@ -508,6 +532,63 @@ type Failure struct {
 // does not understand. `checkpoint`: a save did not become durable. `unreachable`: its nodes could
 // not all reach each other. `preempted`, `resized` and `drained` are nobody's fault.
 type FailureKind string
+
+// File defines model for File.
+type File struct {
+	Bytes int64 `json:"bytes"`
+
+	// Error Why it cannot be read.
+	Error string `json:"error,omitempty"`
+
+	// Mode The permission bits.
+	Mode       int       `json:"mode"`
+	ModifiedAt time.Time `json:"modified_at"`
+
+	// Path Within the folder.
+	Path string `json:"path"`
+
+	// Shipped It is as it came with the job's code.
+	Shipped bool `json:"shipped,omitempty"`
+
+	// Target A link's.
+	Target string   `json:"target,omitempty"`
+	Type   FileType `json:"type"`
+}
+
+// FileType defines model for File.Type.
+type FileType string
+
+// FileDigest defines model for FileDigest.
+type FileDigest struct {
+	Xxh64 string `json:"xxh64"`
+}
+
+// FileListing defines model for FileListing.
+type FileListing struct {
+	// Folder Its absolute path on the node.
+	Folder string `json:"folder"`
+
+	// Identity The same for agents on one machine that see one folder.
+	Identity string `json:"identity"`
+
+	// Items A folder comes before what it holds.
+	Items []File `json:"items"`
+
+	// Path What was asked for, within the folder.
+	Path string `json:"path"`
+}
+
+// Folder defines model for Folder.
+type Folder struct {
+	// Jobs The line of resumed jobs that share it, oldest first.
+	Jobs []string `json:"jobs"`
+
+	// KeptBecause Why the caller cannot delete it now, if so.
+	KeptBecause *string `json:"kept_because,omitempty"`
+
+	// Nodes Those of all their attempts.
+	Nodes []string `json:"nodes"`
+}
 
 // GPU defines model for GPU.
 type GPU struct {
@@ -1109,6 +1190,9 @@ type Cursor = Text
 // Digest The SHA-256 of a bundle's bytes.
 type Digest = SHA256
 
+// FilePath defines model for FilePath.
+type FilePath = string
+
 // ID defines model for ID.
 type ID = Text
 
@@ -1139,11 +1223,24 @@ type LogTail = int
 // NodeName defines model for NodeName.
 type NodeName = string
 
+// OnNode defines model for OnNode.
+type OnNode = Text
+
+// Range defines model for Range.
+type Range = string
+
 // Reason defines model for Reason.
 type Reason = string
 
 // VersionName defines model for VersionName.
 type VersionName = Text
+
+// ReadSavedFileParams defines parameters for ReadSavedFile.
+type ReadSavedFileParams struct {
+	// Path Within the folder.
+	Path  FilePath `form:"path" json:"path"`
+	Range *Range   `json:"Range,omitempty"`
+}
 
 // FollowEventsParams defines parameters for FollowEvents.
 type FollowEventsParams struct {
@@ -1187,6 +1284,38 @@ type ListCheckpointsParams struct {
 
 	// Cursor The `next_cursor` of the page before.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// ExecParams defines parameters for Exec.
+type ExecParams struct {
+	Rank *int `form:"rank,omitempty" json:"rank,omitempty"`
+
+	// Role By default the job's first.
+	Role *Text `form:"role,omitempty" json:"role,omitempty"`
+}
+
+// ListFilesParams defines parameters for ListFiles.
+type ListFilesParams struct {
+	// Path A file or a folder, by default the whole.
+	Path *string `form:"path,omitempty" json:"path,omitempty"`
+
+	// All Also list what was there before the job.
+	All *bool `form:"all,omitempty" json:"all,omitempty"`
+}
+
+// ReadFileParams defines parameters for ReadFile.
+type ReadFileParams struct {
+	// Path Within the folder.
+	Path  FilePath `form:"path" json:"path"`
+	Range *Range   `json:"Range,omitempty"`
+}
+
+// DigestFileParams defines parameters for DigestFile.
+type DigestFileParams struct {
+	// Path Within the folder.
+	Path   FilePath `form:"path" json:"path"`
+	Offset int64    `form:"offset" json:"offset"`
+	Length int64    `form:"length" json:"length"`
 }
 
 // ListIndexVersionsParams defines parameters for ListIndexVersions.
@@ -1569,6 +1698,18 @@ type ClientInterface interface {
 	// Corresponds with GET /api/v1/checkpoints/{id} (the `GetCheckpoint` operationId).
 	GetCheckpoint(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ListSavedFiles List the files of a checkpoint on one of its nodes
+	//
+	// The id may also be that of an index's version.
+	//
+	// Corresponds with GET /api/v1/checkpoints/{id}/copies/{node} (the `ListSavedFiles` operationId).
+	ListSavedFiles(ctx context.Context, id ID, node OnNode, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ReadSavedFile Download a file of a checkpoint from one of its nodes
+	//
+	// Corresponds with GET /api/v1/checkpoints/{id}/copies/{node}/content (the `ReadSavedFile` operationId).
+	ReadSavedFile(ctx context.Context, id ID, node OnNode, params *ReadSavedFileParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// UnpinCheckpoint Let a checkpoint be deleted again
 	//
 	// Corresponds with DELETE /api/v1/checkpoints/{id}/pin (the `UnpinCheckpoint` operationId).
@@ -1625,6 +1766,52 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /api/v1/jobs/{id}/checkpoints (the `ListCheckpoints` operationId).
 	ListCheckpoints(ctx context.Context, id ID, params *ListCheckpointsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// Exec Run a command in a rank's folder and environment
+	//
+	// Opens a websocket, for the job's owner only. 409 if the job has no running attempt.
+	//
+	// The client first sends the text `{"command": ["ls", "-l"]}`; without a command it gets a shell. With
+	// `"terminal": {"name": "xterm", "rows": 24, "columns": 80}` the command gets a terminal, and later
+	// texts with `rows` and `columns` resize that. Binary messages are standard input, and an empty one ends it.
+	//
+	// The node's binary messages are output, after a first byte of 1 for standard output or 2 for standard error.
+	// Its last message is the text `{"exit_code": 0}` or `{"error": "why"}`. It ends the command when the client
+	// hangs up, or has sent nothing for 30 s, not even a ping or a pong.
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/exec (the `Exec` operationId).
+	Exec(ctx context.Context, id ID, params *ExecParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetFolder Say which nodes may have a job's folder
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/folder (the `GetFolder` operationId).
+	GetFolder(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// DeleteFolder Delete a job's folder from a node
+	//
+	// 403 unless the folder is the caller's. 409 if it is in use, or if the job ran in place.
+	//
+	// Corresponds with DELETE /api/v1/jobs/{id}/folder/{node} (the `DeleteFolder` operationId).
+	DeleteFolder(ctx context.Context, id ID, node OnNode, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListFiles List what a job wrote on a node
+	//
+	// The list is streamed whole, without pages. 404 if the node has no such path, and 503 if it cannot be reached.
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/folder/{node} (the `ListFiles` operationId).
+	ListFiles(ctx context.Context, id ID, node OnNode, params *ListFilesParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ReadFile Download a file from a job's folder
+	//
+	// A file that grows comes as long as it was at the start.
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/folder/{node}/content (the `ReadFile` operationId).
+	ReadFile(ctx context.Context, id ID, node OnNode, params *ReadFileParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// DigestFile Hash part of a file, to compare it between nodes
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/folder/{node}/digest (the `DigestFile` operationId).
+	DigestFile(ctx context.Context, id ID, node OnNode, params *DigestFileParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListIndexVersions List the index versions that a job has built, resumed with or opened, newest first
 	//
@@ -1967,6 +2154,38 @@ func (c *Client) GetCheckpoint(ctx context.Context, id ID, reqEditors ...Request
 	return c.Client.Do(req)
 }
 
+// ListSavedFiles List the files of a checkpoint on one of its nodes
+//
+// The id may also be that of an index's version.
+//
+// Corresponds with GET /api/v1/checkpoints/{id}/copies/{node} (the `ListSavedFiles` operationId).
+func (c *Client) ListSavedFiles(ctx context.Context, id ID, node OnNode, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListSavedFilesRequest(c.Server, id, node)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ReadSavedFile Download a file of a checkpoint from one of its nodes
+//
+// Corresponds with GET /api/v1/checkpoints/{id}/copies/{node}/content (the `ReadSavedFile` operationId).
+func (c *Client) ReadSavedFile(ctx context.Context, id ID, node OnNode, params *ReadSavedFileParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewReadSavedFileRequest(c.Server, id, node, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // UnpinCheckpoint Let a checkpoint be deleted again
 //
 // Corresponds with DELETE /api/v1/checkpoints/{id}/pin (the `UnpinCheckpoint` operationId).
@@ -2104,6 +2323,112 @@ func (c *Client) CancelJob(ctx context.Context, id ID, reqEditors ...RequestEdit
 // Corresponds with GET /api/v1/jobs/{id}/checkpoints (the `ListCheckpoints` operationId).
 func (c *Client) ListCheckpoints(ctx context.Context, id ID, params *ListCheckpointsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListCheckpointsRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// Exec Run a command in a rank's folder and environment
+//
+// Opens a websocket, for the job's owner only. 409 if the job has no running attempt.
+//
+// The client first sends the text `{"command": ["ls", "-l"]}`; without a command it gets a shell. With
+// `"terminal": {"name": "xterm", "rows": 24, "columns": 80}` the command gets a terminal, and later
+// texts with `rows` and `columns` resize that. Binary messages are standard input, and an empty one ends it.
+//
+// The node's binary messages are output, after a first byte of 1 for standard output or 2 for standard error.
+// Its last message is the text `{"exit_code": 0}` or `{"error": "why"}`. It ends the command when the client
+// hangs up, or has sent nothing for 30 s, not even a ping or a pong.
+//
+// Corresponds with GET /api/v1/jobs/{id}/exec (the `Exec` operationId).
+func (c *Client) Exec(ctx context.Context, id ID, params *ExecParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewExecRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetFolder Say which nodes may have a job's folder
+//
+// Corresponds with GET /api/v1/jobs/{id}/folder (the `GetFolder` operationId).
+func (c *Client) GetFolder(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetFolderRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// DeleteFolder Delete a job's folder from a node
+//
+// 403 unless the folder is the caller's. 409 if it is in use, or if the job ran in place.
+//
+// Corresponds with DELETE /api/v1/jobs/{id}/folder/{node} (the `DeleteFolder` operationId).
+func (c *Client) DeleteFolder(ctx context.Context, id ID, node OnNode, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDeleteFolderRequest(c.Server, id, node)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListFiles List what a job wrote on a node
+//
+// The list is streamed whole, without pages. 404 if the node has no such path, and 503 if it cannot be reached.
+//
+// Corresponds with GET /api/v1/jobs/{id}/folder/{node} (the `ListFiles` operationId).
+func (c *Client) ListFiles(ctx context.Context, id ID, node OnNode, params *ListFilesParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListFilesRequest(c.Server, id, node, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ReadFile Download a file from a job's folder
+//
+// A file that grows comes as long as it was at the start.
+//
+// Corresponds with GET /api/v1/jobs/{id}/folder/{node}/content (the `ReadFile` operationId).
+func (c *Client) ReadFile(ctx context.Context, id ID, node OnNode, params *ReadFileParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewReadFileRequest(c.Server, id, node, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// DigestFile Hash part of a file, to compare it between nodes
+//
+// Corresponds with GET /api/v1/jobs/{id}/folder/{node}/digest (the `DigestFile` operationId).
+func (c *Client) DigestFile(ctx context.Context, id ID, node OnNode, params *DigestFileParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDigestFileRequest(c.Server, id, node, params)
 	if err != nil {
 		return nil, err
 	}
@@ -2894,6 +3219,126 @@ func NewGetCheckpointRequest(server string, id ID) (*http.Request, error) {
 	return req, nil
 }
 
+// NewListSavedFilesRequest constructs an http.Request for the ListSavedFiles method
+func NewListSavedFilesRequest(server string, id ID, node OnNode) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "node", node, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/checkpoints/" + pathParam0 + "/copies/" + pathParam1
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewReadSavedFileRequest constructs an http.Request for the ReadSavedFile method
+func NewReadSavedFileRequest(server string, id ID, node OnNode, params *ReadSavedFileParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "node", node, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/checkpoints/" + pathParam0 + "/copies/" + pathParam1 + "/content"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "path", params.Path, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+
+		if params.Range != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Range", *params.Range, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Range", headerParam0)
+		}
+
+	}
+
+	return req, nil
+}
+
 // NewUnpinCheckpointRequest constructs an http.Request for the UnpinCheckpoint method
 func NewUnpinCheckpointRequest(server string, id ID) (*http.Request, error) {
 	var err error
@@ -3361,6 +3806,393 @@ func NewListCheckpointsRequest(server string, id ID, params *ListCheckpointsPara
 				}
 			}
 
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewExecRequest constructs an http.Request for the Exec method
+func NewExecRequest(server string, id ID, params *ExecParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/exec"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Rank != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "rank", *params.Rank, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Role != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "role", *params.Role, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewGetFolderRequest constructs an http.Request for the GetFolder method
+func NewGetFolderRequest(server string, id ID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/folder"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewDeleteFolderRequest constructs an http.Request for the DeleteFolder method
+func NewDeleteFolderRequest(server string, id ID, node OnNode) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "node", node, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/folder/" + pathParam1
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewListFilesRequest constructs an http.Request for the ListFiles method
+func NewListFilesRequest(server string, id ID, node OnNode, params *ListFilesParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "node", node, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/folder/" + pathParam1
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Path != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "path", *params.Path, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.All != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "all", *params.All, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewReadFileRequest constructs an http.Request for the ReadFile method
+func NewReadFileRequest(server string, id ID, node OnNode, params *ReadFileParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "node", node, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/folder/" + pathParam1 + "/content"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "path", params.Path, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+
+		if params.Range != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Range", *params.Range, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Range", headerParam0)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewDigestFileRequest constructs an http.Request for the DigestFile method
+func NewDigestFileRequest(server string, id ID, node OnNode, params *DigestFileParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "node", node, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/folder/" + pathParam1 + "/digest"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "path", params.Path, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "offset", params.Offset, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "length", params.Length, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
 		}
 
 		if encoded := queryValues.Encode(); encoded != "" {
@@ -5310,6 +6142,22 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /api/v1/checkpoints/{id} (the `GetCheckpoint` operationId).
 	GetCheckpointWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*GetCheckpointResponse, error)
 
+	// ListSavedFilesWithResponse List the files of a checkpoint on one of its nodes
+	//
+	// The id may also be that of an index's version.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/checkpoints/{id}/copies/{node} (the `ListSavedFiles` operationId).
+	ListSavedFilesWithResponse(ctx context.Context, id ID, node OnNode, reqEditors ...RequestEditorFn) (*ListSavedFilesResponse, error)
+
+	// ReadSavedFileWithResponse Download a file of a checkpoint from one of its nodes
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/checkpoints/{id}/copies/{node}/content (the `ReadSavedFile` operationId).
+	ReadSavedFileWithResponse(ctx context.Context, id ID, node OnNode, params *ReadSavedFileParams, reqEditors ...RequestEditorFn) (*ReadSavedFileResponse, error)
+
 	// UnpinCheckpointWithResponse Let a checkpoint be deleted again
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -5380,6 +6228,64 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /api/v1/jobs/{id}/checkpoints (the `ListCheckpoints` operationId).
 	ListCheckpointsWithResponse(ctx context.Context, id ID, params *ListCheckpointsParams, reqEditors ...RequestEditorFn) (*ListCheckpointsResponse, error)
+
+	// ExecWithResponse Run a command in a rank's folder and environment
+	//
+	// Opens a websocket, for the job's owner only. 409 if the job has no running attempt.
+	//
+	// The client first sends the text `{"command": ["ls", "-l"]}`; without a command it gets a shell. With
+	// `"terminal": {"name": "xterm", "rows": 24, "columns": 80}` the command gets a terminal, and later
+	// texts with `rows` and `columns` resize that. Binary messages are standard input, and an empty one ends it.
+	//
+	// The node's binary messages are output, after a first byte of 1 for standard output or 2 for standard error.
+	// Its last message is the text `{"exit_code": 0}` or `{"error": "why"}`. It ends the command when the client
+	// hangs up, or has sent nothing for 30 s, not even a ping or a pong.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/exec (the `Exec` operationId).
+	ExecWithResponse(ctx context.Context, id ID, params *ExecParams, reqEditors ...RequestEditorFn) (*ExecResponse, error)
+
+	// GetFolderWithResponse Say which nodes may have a job's folder
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/folder (the `GetFolder` operationId).
+	GetFolderWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*GetFolderResponse, error)
+
+	// DeleteFolderWithResponse Delete a job's folder from a node
+	//
+	// 403 unless the folder is the caller's. 409 if it is in use, or if the job ran in place.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /api/v1/jobs/{id}/folder/{node} (the `DeleteFolder` operationId).
+	DeleteFolderWithResponse(ctx context.Context, id ID, node OnNode, reqEditors ...RequestEditorFn) (*DeleteFolderResponse, error)
+
+	// ListFilesWithResponse List what a job wrote on a node
+	//
+	// The list is streamed whole, without pages. 404 if the node has no such path, and 503 if it cannot be reached.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/folder/{node} (the `ListFiles` operationId).
+	ListFilesWithResponse(ctx context.Context, id ID, node OnNode, params *ListFilesParams, reqEditors ...RequestEditorFn) (*ListFilesResponse, error)
+
+	// ReadFileWithResponse Download a file from a job's folder
+	//
+	// A file that grows comes as long as it was at the start.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/folder/{node}/content (the `ReadFile` operationId).
+	ReadFileWithResponse(ctx context.Context, id ID, node OnNode, params *ReadFileParams, reqEditors ...RequestEditorFn) (*ReadFileResponse, error)
+
+	// DigestFileWithResponse Hash part of a file, to compare it between nodes
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/folder/{node}/digest (the `DigestFile` operationId).
+	DigestFileWithResponse(ctx context.Context, id ID, node OnNode, params *DigestFileParams, reqEditors ...RequestEditorFn) (*DigestFileResponse, error)
 
 	// ListIndexVersionsWithResponse List the index versions that a job has built, resumed with or opened, newest first
 	//
@@ -5879,6 +6785,95 @@ func (r GetCheckpointResponse) ContentType() string {
 	return ""
 }
 
+type ListSavedFilesResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *FileListing
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListSavedFilesResponse) GetJSON200() *FileListing {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListSavedFilesResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListSavedFilesResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListSavedFilesResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListSavedFilesResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListSavedFilesResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ReadSavedFileResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ReadSavedFileResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ReadSavedFileResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ReadSavedFileResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ReadSavedFileResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ReadSavedFileResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type UnpinCheckpointResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -6257,6 +7252,273 @@ func (r ListCheckpointsResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ListCheckpointsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ExecResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ExecResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ExecResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ExecResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ExecResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ExecResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetFolderResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Folder
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetFolderResponse) GetJSON200() *Folder {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetFolderResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetFolderResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetFolderResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetFolderResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetFolderResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type DeleteFolderResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r DeleteFolderResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r DeleteFolderResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r DeleteFolderResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r DeleteFolderResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r DeleteFolderResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListFilesResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *FileListing
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListFilesResponse) GetJSON200() *FileListing {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListFilesResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListFilesResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListFilesResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListFilesResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListFilesResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ReadFileResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ReadFileResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ReadFileResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ReadFileResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ReadFileResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ReadFileResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type DigestFileResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *FileDigest
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r DigestFileResponse) GetJSON200() *FileDigest {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r DigestFileResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r DigestFileResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r DigestFileResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r DigestFileResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r DigestFileResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -7880,6 +9142,34 @@ func (c *ClientWithResponses) GetCheckpointWithResponse(ctx context.Context, id 
 	return ParseGetCheckpointResponse(rsp)
 }
 
+// ListSavedFilesWithResponse List the files of a checkpoint on one of its nodes
+//
+// The id may also be that of an index's version.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/checkpoints/{id}/copies/{node} (the `ListSavedFiles` operationId).
+func (c *ClientWithResponses) ListSavedFilesWithResponse(ctx context.Context, id ID, node OnNode, reqEditors ...RequestEditorFn) (*ListSavedFilesResponse, error) {
+	rsp, err := c.ListSavedFiles(ctx, id, node, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListSavedFilesResponse(rsp)
+}
+
+// ReadSavedFileWithResponse Download a file of a checkpoint from one of its nodes
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/checkpoints/{id}/copies/{node}/content (the `ReadSavedFile` operationId).
+func (c *ClientWithResponses) ReadSavedFileWithResponse(ctx context.Context, id ID, node OnNode, params *ReadSavedFileParams, reqEditors ...RequestEditorFn) (*ReadSavedFileResponse, error) {
+	rsp, err := c.ReadSavedFile(ctx, id, node, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseReadSavedFileResponse(rsp)
+}
+
 // UnpinCheckpointWithResponse Let a checkpoint be deleted again
 //
 // Returns a wrapper object for the known response body format(s).
@@ -8003,6 +9293,100 @@ func (c *ClientWithResponses) ListCheckpointsWithResponse(ctx context.Context, i
 		return nil, err
 	}
 	return ParseListCheckpointsResponse(rsp)
+}
+
+// ExecWithResponse Run a command in a rank's folder and environment
+//
+// Opens a websocket, for the job's owner only. 409 if the job has no running attempt.
+//
+// The client first sends the text `{"command": ["ls", "-l"]}`; without a command it gets a shell. With
+// `"terminal": {"name": "xterm", "rows": 24, "columns": 80}` the command gets a terminal, and later
+// texts with `rows` and `columns` resize that. Binary messages are standard input, and an empty one ends it.
+//
+// The node's binary messages are output, after a first byte of 1 for standard output or 2 for standard error.
+// Its last message is the text `{"exit_code": 0}` or `{"error": "why"}`. It ends the command when the client
+// hangs up, or has sent nothing for 30 s, not even a ping or a pong.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/exec (the `Exec` operationId).
+func (c *ClientWithResponses) ExecWithResponse(ctx context.Context, id ID, params *ExecParams, reqEditors ...RequestEditorFn) (*ExecResponse, error) {
+	rsp, err := c.Exec(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseExecResponse(rsp)
+}
+
+// GetFolderWithResponse Say which nodes may have a job's folder
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/folder (the `GetFolder` operationId).
+func (c *ClientWithResponses) GetFolderWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*GetFolderResponse, error) {
+	rsp, err := c.GetFolder(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetFolderResponse(rsp)
+}
+
+// DeleteFolderWithResponse Delete a job's folder from a node
+//
+// 403 unless the folder is the caller's. 409 if it is in use, or if the job ran in place.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /api/v1/jobs/{id}/folder/{node} (the `DeleteFolder` operationId).
+func (c *ClientWithResponses) DeleteFolderWithResponse(ctx context.Context, id ID, node OnNode, reqEditors ...RequestEditorFn) (*DeleteFolderResponse, error) {
+	rsp, err := c.DeleteFolder(ctx, id, node, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDeleteFolderResponse(rsp)
+}
+
+// ListFilesWithResponse List what a job wrote on a node
+//
+// The list is streamed whole, without pages. 404 if the node has no such path, and 503 if it cannot be reached.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/folder/{node} (the `ListFiles` operationId).
+func (c *ClientWithResponses) ListFilesWithResponse(ctx context.Context, id ID, node OnNode, params *ListFilesParams, reqEditors ...RequestEditorFn) (*ListFilesResponse, error) {
+	rsp, err := c.ListFiles(ctx, id, node, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListFilesResponse(rsp)
+}
+
+// ReadFileWithResponse Download a file from a job's folder
+//
+// A file that grows comes as long as it was at the start.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/folder/{node}/content (the `ReadFile` operationId).
+func (c *ClientWithResponses) ReadFileWithResponse(ctx context.Context, id ID, node OnNode, params *ReadFileParams, reqEditors ...RequestEditorFn) (*ReadFileResponse, error) {
+	rsp, err := c.ReadFile(ctx, id, node, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseReadFileResponse(rsp)
+}
+
+// DigestFileWithResponse Hash part of a file, to compare it between nodes
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/folder/{node}/digest (the `DigestFile` operationId).
+func (c *ClientWithResponses) DigestFileWithResponse(ctx context.Context, id ID, node OnNode, params *DigestFileParams, reqEditors ...RequestEditorFn) (*DigestFileResponse, error) {
+	rsp, err := c.DigestFile(ctx, id, node, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDigestFileResponse(rsp)
 }
 
 // ListIndexVersionsWithResponse List the index versions that a job has built, resumed with or opened, newest first
@@ -8670,6 +10054,65 @@ func ParseGetCheckpointResponse(rsp *http.Response) (*GetCheckpointResponse, err
 	return response, nil
 }
 
+// ParseListSavedFilesResponse parses an HTTP response from a ListSavedFilesWithResponse call
+func ParseListSavedFilesResponse(rsp *http.Response) (*ListSavedFilesResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListSavedFilesResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest FileListing
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseReadSavedFileResponse parses an HTTP response from a ReadSavedFileWithResponse call
+func ParseReadSavedFileResponse(rsp *http.Response) (*ReadSavedFileResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ReadSavedFileResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseUnpinCheckpointResponse parses an HTTP response from a UnpinCheckpointWithResponse call
 func ParseUnpinCheckpointResponse(rsp *http.Response) (*UnpinCheckpointResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -8917,6 +10360,189 @@ func ParseListCheckpointsResponse(rsp *http.Response) (*ListCheckpointsResponse,
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest CheckpointPage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseExecResponse parses an HTTP response from a ExecWithResponse call
+func ParseExecResponse(rsp *http.Response) (*ExecResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ExecResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 101:
+		break // No content-type
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetFolderResponse parses an HTTP response from a GetFolderWithResponse call
+func ParseGetFolderResponse(rsp *http.Response) (*GetFolderResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetFolderResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Folder
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseDeleteFolderResponse parses an HTTP response from a DeleteFolderWithResponse call
+func ParseDeleteFolderResponse(rsp *http.Response) (*DeleteFolderResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &DeleteFolderResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 204:
+		break // No content-type
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListFilesResponse parses an HTTP response from a ListFilesWithResponse call
+func ParseListFilesResponse(rsp *http.Response) (*ListFilesResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListFilesResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest FileListing
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseReadFileResponse parses an HTTP response from a ReadFileWithResponse call
+func ParseReadFileResponse(rsp *http.Response) (*ReadFileResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ReadFileResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseDigestFileResponse parses an HTTP response from a DigestFileWithResponse call
+func ParseDigestFileResponse(rsp *http.Response) (*DigestFileResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &DigestFileResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest FileDigest
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

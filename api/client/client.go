@@ -23,6 +23,7 @@ func Connect(server, token string) (*Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.DialContext = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
 	transport.ResponseHeaderTimeout = time.Minute
+	transport.MaxIdleConnsPerHost = 16 // files are fetched several at a time
 	return NewClient(server, WithHTTPClient(doer{&http.Client{Transport: transport}, token}))
 }
 
@@ -43,13 +44,17 @@ func (d doer) Do(request *http.Request) (*http.Response, error) {
 	if err != nil || response.StatusCode < http.StatusBadRequest {
 		return response, err
 	}
+	return nil, problemIn(response, request.URL.Host)
+}
+
+func problemIn(response *http.Response, host string) *Problem {
 	defer response.Body.Close()
 	problem := &Problem{}
 	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(problem) != nil || problem.Detail == "" {
-		problem.Detail = fmt.Sprintf("%s answered %s", request.URL.Host, response.Status) // a proxy, or not Rankyard
+		problem.Detail = fmt.Sprintf("%s answered %s", host, response.Status) // a proxy, or not Rankyard
 	}
 	problem.Status = response.StatusCode
-	return nil, problem
+	return problem
 }
 
 func (p *Problem) Error() string { return p.Detail }

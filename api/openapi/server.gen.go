@@ -147,6 +147,30 @@ func (e FailureKind) Valid() bool {
 	}
 }
 
+// Defines values for FileType.
+const (
+	FileTypeFile    FileType = "file"
+	FileTypeFolder  FileType = "folder"
+	FileTypeLink    FileType = "link"
+	FileTypeSpecial FileType = "special"
+)
+
+// Valid indicates whether the value is a known member of the FileType enum.
+func (e FileType) Valid() bool {
+	switch e {
+	case FileTypeFile:
+		return true
+	case FileTypeFolder:
+		return true
+	case FileTypeLink:
+		return true
+	case FileTypeSpecial:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for IndexVersionState.
 const (
 	IndexVersionStateAbandoned IndexVersionState = "abandoned"
@@ -507,6 +531,63 @@ type Failure struct {
 // does not understand. `checkpoint`: a save did not become durable. `unreachable`: its nodes could
 // not all reach each other. `preempted`, `resized` and `drained` are nobody's fault.
 type FailureKind string
+
+// File defines model for File.
+type File struct {
+	Bytes int64 `json:"bytes"`
+
+	// Error Why it cannot be read.
+	Error string `json:"error,omitempty"`
+
+	// Mode The permission bits.
+	Mode       int       `json:"mode"`
+	ModifiedAt time.Time `json:"modified_at"`
+
+	// Path Within the folder.
+	Path string `json:"path"`
+
+	// Shipped It is as it came with the job's code.
+	Shipped bool `json:"shipped,omitempty"`
+
+	// Target A link's.
+	Target string   `json:"target,omitempty"`
+	Type   FileType `json:"type"`
+}
+
+// FileType defines model for File.Type.
+type FileType string
+
+// FileDigest defines model for FileDigest.
+type FileDigest struct {
+	Xxh64 string `json:"xxh64"`
+}
+
+// FileListing defines model for FileListing.
+type FileListing struct {
+	// Folder Its absolute path on the node.
+	Folder string `json:"folder"`
+
+	// Identity The same for agents on one machine that see one folder.
+	Identity string `json:"identity"`
+
+	// Items A folder comes before what it holds.
+	Items []File `json:"items"`
+
+	// Path What was asked for, within the folder.
+	Path string `json:"path"`
+}
+
+// Folder defines model for Folder.
+type Folder struct {
+	// Jobs The line of resumed jobs that share it, oldest first.
+	Jobs []string `json:"jobs"`
+
+	// KeptBecause Why the caller cannot delete it now, if so.
+	KeptBecause *string `json:"kept_because,omitempty"`
+
+	// Nodes Those of all their attempts.
+	Nodes []string `json:"nodes"`
+}
 
 // GPU defines model for GPU.
 type GPU struct {
@@ -1108,6 +1189,9 @@ type Cursor = Text
 // Digest The SHA-256 of a bundle's bytes.
 type Digest = SHA256
 
+// FilePath defines model for FilePath.
+type FilePath = string
+
 // ID defines model for ID.
 type ID = Text
 
@@ -1138,6 +1222,12 @@ type LogTail = int
 // NodeName defines model for NodeName.
 type NodeName = string
 
+// OnNode defines model for OnNode.
+type OnNode = Text
+
+// Range defines model for Range.
+type Range = string
+
 // Reason defines model for Reason.
 type Reason = string
 
@@ -1149,6 +1239,13 @@ type LocatePathParams struct {
 	Job  Text   `form:"job" json:"job"`
 	Node Text   `form:"node" json:"node"`
 	Path string `form:"path" json:"path"`
+}
+
+// ReadSavedFileParams defines parameters for ReadSavedFile.
+type ReadSavedFileParams struct {
+	// Path Within the folder.
+	Path  FilePath `form:"path" json:"path"`
+	Range *Range   `json:"Range,omitempty"`
 }
 
 // FollowEventsParams defines parameters for FollowEvents.
@@ -1193,6 +1290,38 @@ type ListCheckpointsParams struct {
 
 	// Cursor The `next_cursor` of the page before.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// ExecParams defines parameters for Exec.
+type ExecParams struct {
+	Rank *int `form:"rank,omitempty" json:"rank,omitempty"`
+
+	// Role By default the job's first.
+	Role *Text `form:"role,omitempty" json:"role,omitempty"`
+}
+
+// ListFilesParams defines parameters for ListFiles.
+type ListFilesParams struct {
+	// Path A file or a folder, by default the whole.
+	Path *string `form:"path,omitempty" json:"path,omitempty"`
+
+	// All Also list what was there before the job.
+	All *bool `form:"all,omitempty" json:"all,omitempty"`
+}
+
+// ReadFileParams defines parameters for ReadFile.
+type ReadFileParams struct {
+	// Path Within the folder.
+	Path  FilePath `form:"path" json:"path"`
+	Range *Range   `json:"Range,omitempty"`
+}
+
+// DigestFileParams defines parameters for DigestFile.
+type DigestFileParams struct {
+	// Path Within the folder.
+	Path   FilePath `form:"path" json:"path"`
+	Offset int64    `form:"offset" json:"offset"`
+	Length int64    `form:"length" json:"length"`
 }
 
 // ListIndexVersionsParams defines parameters for ListIndexVersions.
@@ -1468,6 +1597,9 @@ type ServerInterface interface {
 	// ConnectAgent Open an agent's websocket
 	// (GET /agent/v1/connect)
 	ConnectAgent(w http.ResponseWriter, r *http.Request)
+	// AcceptTunnel Open the websocket that the server has asked an agent for
+	// (GET /agent/v1/tunnels/{ticket})
+	AcceptTunnel(w http.ResponseWriter, r *http.Request, ticket Text)
 	// LocatePath Ask which nodes have had a path on disks of their own, or what JOB@STEP means
 	// (GET /agent/v1/whereabouts)
 	LocatePath(w http.ResponseWriter, r *http.Request, params LocatePathParams)
@@ -1483,6 +1615,12 @@ type ServerInterface interface {
 	// GetCheckpoint Get a checkpoint
 	// (GET /api/v1/checkpoints/{id})
 	GetCheckpoint(w http.ResponseWriter, r *http.Request, id ID)
+	// ListSavedFiles List the files of a checkpoint on one of its nodes
+	// (GET /api/v1/checkpoints/{id}/copies/{node})
+	ListSavedFiles(w http.ResponseWriter, r *http.Request, id ID, node OnNode)
+	// ReadSavedFile Download a file of a checkpoint from one of its nodes
+	// (GET /api/v1/checkpoints/{id}/copies/{node}/content)
+	ReadSavedFile(w http.ResponseWriter, r *http.Request, id ID, node OnNode, params ReadSavedFileParams)
 	// UnpinCheckpoint Let a checkpoint be deleted again
 	// (DELETE /api/v1/checkpoints/{id}/pin)
 	UnpinCheckpoint(w http.ResponseWriter, r *http.Request, id ID)
@@ -1507,6 +1645,24 @@ type ServerInterface interface {
 	// ListCheckpoints List a job's checkpoints, newest first
 	// (GET /api/v1/jobs/{id}/checkpoints)
 	ListCheckpoints(w http.ResponseWriter, r *http.Request, id ID, params ListCheckpointsParams)
+	// Exec Run a command in a rank's folder and environment
+	// (GET /api/v1/jobs/{id}/exec)
+	Exec(w http.ResponseWriter, r *http.Request, id ID, params ExecParams)
+	// GetFolder Say which nodes may have a job's folder
+	// (GET /api/v1/jobs/{id}/folder)
+	GetFolder(w http.ResponseWriter, r *http.Request, id ID)
+	// DeleteFolder Delete a job's folder from a node
+	// (DELETE /api/v1/jobs/{id}/folder/{node})
+	DeleteFolder(w http.ResponseWriter, r *http.Request, id ID, node OnNode)
+	// ListFiles List what a job wrote on a node
+	// (GET /api/v1/jobs/{id}/folder/{node})
+	ListFiles(w http.ResponseWriter, r *http.Request, id ID, node OnNode, params ListFilesParams)
+	// ReadFile Download a file from a job's folder
+	// (GET /api/v1/jobs/{id}/folder/{node}/content)
+	ReadFile(w http.ResponseWriter, r *http.Request, id ID, node OnNode, params ReadFileParams)
+	// DigestFile Hash part of a file, to compare it between nodes
+	// (GET /api/v1/jobs/{id}/folder/{node}/digest)
+	DigestFile(w http.ResponseWriter, r *http.Request, id ID, node OnNode, params DigestFileParams)
 	// ListIndexVersions List the index versions that a job has built, resumed with or opened, newest first
 	// (GET /api/v1/jobs/{id}/indexes)
 	ListIndexVersions(w http.ResponseWriter, r *http.Request, id ID, params ListIndexVersionsParams)
@@ -1623,6 +1779,12 @@ func (_ Unimplemented) ConnectAgent(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// AcceptTunnel Open the websocket that the server has asked an agent for
+// (GET /agent/v1/tunnels/{ticket})
+func (_ Unimplemented) AcceptTunnel(w http.ResponseWriter, r *http.Request, ticket Text) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // LocatePath Ask which nodes have had a path on disks of their own, or what JOB@STEP means
 // (GET /agent/v1/whereabouts)
 func (_ Unimplemented) LocatePath(w http.ResponseWriter, r *http.Request, params LocatePathParams) {
@@ -1650,6 +1812,18 @@ func (_ Unimplemented) DeleteCheckpoint(w http.ResponseWriter, r *http.Request, 
 // GetCheckpoint Get a checkpoint
 // (GET /api/v1/checkpoints/{id})
 func (_ Unimplemented) GetCheckpoint(w http.ResponseWriter, r *http.Request, id ID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListSavedFiles List the files of a checkpoint on one of its nodes
+// (GET /api/v1/checkpoints/{id}/copies/{node})
+func (_ Unimplemented) ListSavedFiles(w http.ResponseWriter, r *http.Request, id ID, node OnNode) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ReadSavedFile Download a file of a checkpoint from one of its nodes
+// (GET /api/v1/checkpoints/{id}/copies/{node}/content)
+func (_ Unimplemented) ReadSavedFile(w http.ResponseWriter, r *http.Request, id ID, node OnNode, params ReadSavedFileParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1698,6 +1872,42 @@ func (_ Unimplemented) CancelJob(w http.ResponseWriter, r *http.Request, id ID) 
 // ListCheckpoints List a job's checkpoints, newest first
 // (GET /api/v1/jobs/{id}/checkpoints)
 func (_ Unimplemented) ListCheckpoints(w http.ResponseWriter, r *http.Request, id ID, params ListCheckpointsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// Exec Run a command in a rank's folder and environment
+// (GET /api/v1/jobs/{id}/exec)
+func (_ Unimplemented) Exec(w http.ResponseWriter, r *http.Request, id ID, params ExecParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetFolder Say which nodes may have a job's folder
+// (GET /api/v1/jobs/{id}/folder)
+func (_ Unimplemented) GetFolder(w http.ResponseWriter, r *http.Request, id ID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// DeleteFolder Delete a job's folder from a node
+// (DELETE /api/v1/jobs/{id}/folder/{node})
+func (_ Unimplemented) DeleteFolder(w http.ResponseWriter, r *http.Request, id ID, node OnNode) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListFiles List what a job wrote on a node
+// (GET /api/v1/jobs/{id}/folder/{node})
+func (_ Unimplemented) ListFiles(w http.ResponseWriter, r *http.Request, id ID, node OnNode, params ListFilesParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ReadFile Download a file from a job's folder
+// (GET /api/v1/jobs/{id}/folder/{node}/content)
+func (_ Unimplemented) ReadFile(w http.ResponseWriter, r *http.Request, id ID, node OnNode, params ReadFileParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// DigestFile Hash part of a file, to compare it between nodes
+// (GET /api/v1/jobs/{id}/folder/{node}/digest)
+func (_ Unimplemented) DigestFile(w http.ResponseWriter, r *http.Request, id ID, node OnNode, params DigestFileParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1948,6 +2158,32 @@ func (siw *ServerInterfaceWrapper) ConnectAgent(w http.ResponseWriter, r *http.R
 	handler.ServeHTTP(w, r)
 }
 
+// AcceptTunnel operation middleware
+func (siw *ServerInterfaceWrapper) AcceptTunnel(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "ticket" -------------
+	var ticket Text
+
+	err = runtime.BindStyledParameterWithOptions("simple", "ticket", chi.URLParam(r, "ticket"), &ticket, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "ticket", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.AcceptTunnel(w, r, ticket)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // LocatePath operation middleware
 func (siw *ServerInterfaceWrapper) LocatePath(w http.ResponseWriter, r *http.Request) {
 
@@ -2102,6 +2338,113 @@ func (siw *ServerInterfaceWrapper) GetCheckpoint(w http.ResponseWriter, r *http.
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.GetCheckpoint(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListSavedFiles operation middleware
+func (siw *ServerInterfaceWrapper) ListSavedFiles(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "node" -------------
+	var node OnNode
+
+	err = runtime.BindStyledParameterWithOptions("simple", "node", chi.URLParam(r, "node"), &node, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "node", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListSavedFiles(w, r, id, node)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ReadSavedFile operation middleware
+func (siw *ServerInterfaceWrapper) ReadSavedFile(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "node" -------------
+	var node OnNode
+
+	err = runtime.BindStyledParameterWithOptions("simple", "node", chi.URLParam(r, "node"), &node, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "node", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ReadSavedFileParams
+
+	// ------------- Required query parameter "path" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, true, "path", r.URL.Query(), &params.Path, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "path"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "path", Err: err})
+		}
+		return
+	}
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Range" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Range")]; found {
+		var Range Range
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Range", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Range", valueList[0], &Range, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Range", Err: err})
+			return
+		}
+
+		params.Range = &Range
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ReadSavedFile(w, r, id, node, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -2493,6 +2836,335 @@ func (siw *ServerInterfaceWrapper) ListCheckpoints(w http.ResponseWriter, r *htt
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ListCheckpoints(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// Exec operation middleware
+func (siw *ServerInterfaceWrapper) Exec(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ExecParams
+
+	// ------------- Optional query parameter "rank" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "rank", r.URL.Query(), &params.Rank, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "rank"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "rank", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "role" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "role", r.URL.Query(), &params.Role, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "role"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "role", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.Exec(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetFolder operation middleware
+func (siw *ServerInterfaceWrapper) GetFolder(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetFolder(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// DeleteFolder operation middleware
+func (siw *ServerInterfaceWrapper) DeleteFolder(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "node" -------------
+	var node OnNode
+
+	err = runtime.BindStyledParameterWithOptions("simple", "node", chi.URLParam(r, "node"), &node, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "node", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DeleteFolder(w, r, id, node)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListFiles operation middleware
+func (siw *ServerInterfaceWrapper) ListFiles(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "node" -------------
+	var node OnNode
+
+	err = runtime.BindStyledParameterWithOptions("simple", "node", chi.URLParam(r, "node"), &node, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "node", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListFilesParams
+
+	// ------------- Optional query parameter "path" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "path", r.URL.Query(), &params.Path, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "path"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "path", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "all" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "all", r.URL.Query(), &params.All, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "all"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "all", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListFiles(w, r, id, node, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ReadFile operation middleware
+func (siw *ServerInterfaceWrapper) ReadFile(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "node" -------------
+	var node OnNode
+
+	err = runtime.BindStyledParameterWithOptions("simple", "node", chi.URLParam(r, "node"), &node, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "node", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ReadFileParams
+
+	// ------------- Required query parameter "path" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, true, "path", r.URL.Query(), &params.Path, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "path"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "path", Err: err})
+		}
+		return
+	}
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Range" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Range")]; found {
+		var Range Range
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Range", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Range", valueList[0], &Range, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Range", Err: err})
+			return
+		}
+
+		params.Range = &Range
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ReadFile(w, r, id, node, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// DigestFile operation middleware
+func (siw *ServerInterfaceWrapper) DigestFile(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "node" -------------
+	var node OnNode
+
+	err = runtime.BindStyledParameterWithOptions("simple", "node", chi.URLParam(r, "node"), &node, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "node", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params DigestFileParams
+
+	// ------------- Required query parameter "path" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, true, "path", r.URL.Query(), &params.Path, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "path"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "path", Err: err})
+		}
+		return
+	}
+
+	// ------------- Required query parameter "offset" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, true, "offset", r.URL.Query(), &params.Offset, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "offset"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "offset", Err: err})
+		}
+		return
+	}
+
+	// ------------- Required query parameter "length" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, true, "length", r.URL.Query(), &params.Length, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "length"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "length", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DigestFile(w, r, id, node, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -4045,6 +4717,24 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Get(options.BaseURL+"/api/v1/jobs/{id}/stacks", wrapper.GetStacks)
 	})
 	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/exec", wrapper.Exec)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/folder", wrapper.GetFolder)
+	})
+	r.Group(func(r chi.Router) {
+		r.Delete(options.BaseURL+"/api/v1/jobs/{id}/folder/{node}", wrapper.DeleteFolder)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/folder/{node}", wrapper.ListFiles)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/folder/{node}/content", wrapper.ReadFile)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/folder/{node}/digest", wrapper.DigestFile)
+	})
+	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/api/v1/jobs/{id}/save", wrapper.SaveJob)
 	})
 	r.Group(func(r chi.Router) {
@@ -4064,6 +4754,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Put(options.BaseURL+"/api/v1/checkpoints/{id}/pin", wrapper.PinCheckpoint)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/checkpoints/{id}/copies/{node}", wrapper.ListSavedFiles)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/checkpoints/{id}/copies/{node}/content", wrapper.ReadSavedFile)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/jobs/{id}/shuffles", wrapper.ListShuffles)
@@ -4153,6 +4849,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Get(options.BaseURL+"/agent/v1/connect", wrapper.ConnectAgent)
 	})
 	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/agent/v1/tunnels/{ticket}", wrapper.AcceptTunnel)
+	})
+	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/agent/v1/bundles/{digest}", wrapper.DownloadBundle)
 	})
 	r.Group(func(r chi.Router) {
@@ -4169,6 +4868,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 
 	return r
+}
+
+type BytesApplicationOctetStreamResponse struct {
+	Body io.Reader
+
+	ContentLength int64
 }
 
 type PageTextHTMLResponse struct {
@@ -4245,6 +4950,39 @@ type ConnectAgentdefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response ConnectAgentdefaultApplicationProblemPlusJSONResponse) VisitConnectAgentResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type AcceptTunnelRequestObject struct {
+	Ticket Text `json:"ticket"`
+}
+
+type AcceptTunnelResponseObject interface {
+	VisitAcceptTunnelResponse(w http.ResponseWriter) error
+}
+
+type AcceptTunnel101Response struct {
+}
+
+func (response AcceptTunnel101Response) VisitAcceptTunnelResponse(w http.ResponseWriter) error {
+	w.WriteHeader(101)
+	return nil
+}
+
+type AcceptTunneldefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response AcceptTunneldefaultApplicationProblemPlusJSONResponse) VisitAcceptTunnelResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -4442,6 +5180,112 @@ type GetCheckpointdefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response GetCheckpointdefaultApplicationProblemPlusJSONResponse) VisitGetCheckpointResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListSavedFilesRequestObject struct {
+	ID   ID     `json:"id"`
+	Node OnNode `json:"node"`
+}
+
+type ListSavedFilesResponseObject interface {
+	VisitListSavedFilesResponse(w http.ResponseWriter) error
+}
+
+type ListSavedFiles200JSONResponse FileListing
+
+func (response ListSavedFiles200JSONResponse) VisitListSavedFilesResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListSavedFilesdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListSavedFilesdefaultApplicationProblemPlusJSONResponse) VisitListSavedFilesResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ReadSavedFileRequestObject struct {
+	ID     ID     `json:"id"`
+	Node   OnNode `json:"node"`
+	Params ReadSavedFileParams
+}
+
+type ReadSavedFileResponseObject interface {
+	VisitReadSavedFileResponse(w http.ResponseWriter) error
+}
+
+type ReadSavedFile200ApplicationOctetStreamResponse struct {
+	BytesApplicationOctetStreamResponse
+}
+
+func (response ReadSavedFile200ApplicationOctetStreamResponse) VisitReadSavedFileResponse(w http.ResponseWriter) error {
+
+	w.Header().Set("Content-Type", "application/octet-stream")
+	if response.ContentLength != 0 {
+		w.Header().Set("Content-Length", fmt.Sprint(response.ContentLength))
+	}
+	w.WriteHeader(200)
+
+	if closer, ok := response.Body.(io.ReadCloser); ok {
+		defer closer.Close()
+	}
+	_, err := io.Copy(w, response.Body)
+	return err
+}
+
+type ReadSavedFile206ApplicationOctetStreamResponse struct {
+	Body          io.Reader
+	ContentLength int64
+}
+
+func (response ReadSavedFile206ApplicationOctetStreamResponse) VisitReadSavedFileResponse(w http.ResponseWriter) error {
+
+	w.Header().Set("Content-Type", "application/octet-stream")
+	if response.ContentLength != 0 {
+		w.Header().Set("Content-Length", fmt.Sprint(response.ContentLength))
+	}
+	w.WriteHeader(206)
+
+	if closer, ok := response.Body.(io.ReadCloser); ok {
+		defer closer.Close()
+	}
+	_, err := io.Copy(w, response.Body)
+	return err
+}
+
+type ReadSavedFiledefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ReadSavedFiledefaultApplicationProblemPlusJSONResponse) VisitReadSavedFileResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -4799,6 +5643,261 @@ type ListCheckpointsdefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response ListCheckpointsdefaultApplicationProblemPlusJSONResponse) VisitListCheckpointsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ExecRequestObject struct {
+	ID     ID `json:"id"`
+	Params ExecParams
+}
+
+type ExecResponseObject interface {
+	VisitExecResponse(w http.ResponseWriter) error
+}
+
+type Exec101Response struct {
+}
+
+func (response Exec101Response) VisitExecResponse(w http.ResponseWriter) error {
+	w.WriteHeader(101)
+	return nil
+}
+
+type ExecdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ExecdefaultApplicationProblemPlusJSONResponse) VisitExecResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetFolderRequestObject struct {
+	ID ID `json:"id"`
+}
+
+type GetFolderResponseObject interface {
+	VisitGetFolderResponse(w http.ResponseWriter) error
+}
+
+type GetFolder200JSONResponse Folder
+
+func (response GetFolder200JSONResponse) VisitGetFolderResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetFolderdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetFolderdefaultApplicationProblemPlusJSONResponse) VisitGetFolderResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DeleteFolderRequestObject struct {
+	ID   ID     `json:"id"`
+	Node OnNode `json:"node"`
+}
+
+type DeleteFolderResponseObject interface {
+	VisitDeleteFolderResponse(w http.ResponseWriter) error
+}
+
+type DeleteFolder204Response struct {
+}
+
+func (response DeleteFolder204Response) VisitDeleteFolderResponse(w http.ResponseWriter) error {
+	w.WriteHeader(204)
+	return nil
+}
+
+type DeleteFolderdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response DeleteFolderdefaultApplicationProblemPlusJSONResponse) VisitDeleteFolderResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListFilesRequestObject struct {
+	ID     ID     `json:"id"`
+	Node   OnNode `json:"node"`
+	Params ListFilesParams
+}
+
+type ListFilesResponseObject interface {
+	VisitListFilesResponse(w http.ResponseWriter) error
+}
+
+type ListFiles200JSONResponse FileListing
+
+func (response ListFiles200JSONResponse) VisitListFilesResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListFilesdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListFilesdefaultApplicationProblemPlusJSONResponse) VisitListFilesResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ReadFileRequestObject struct {
+	ID     ID     `json:"id"`
+	Node   OnNode `json:"node"`
+	Params ReadFileParams
+}
+
+type ReadFileResponseObject interface {
+	VisitReadFileResponse(w http.ResponseWriter) error
+}
+
+type ReadFile200ApplicationOctetStreamResponse struct {
+	BytesApplicationOctetStreamResponse
+}
+
+func (response ReadFile200ApplicationOctetStreamResponse) VisitReadFileResponse(w http.ResponseWriter) error {
+
+	w.Header().Set("Content-Type", "application/octet-stream")
+	if response.ContentLength != 0 {
+		w.Header().Set("Content-Length", fmt.Sprint(response.ContentLength))
+	}
+	w.WriteHeader(200)
+
+	if closer, ok := response.Body.(io.ReadCloser); ok {
+		defer closer.Close()
+	}
+	_, err := io.Copy(w, response.Body)
+	return err
+}
+
+type ReadFile206ApplicationOctetStreamResponse struct {
+	Body          io.Reader
+	ContentLength int64
+}
+
+func (response ReadFile206ApplicationOctetStreamResponse) VisitReadFileResponse(w http.ResponseWriter) error {
+
+	w.Header().Set("Content-Type", "application/octet-stream")
+	if response.ContentLength != 0 {
+		w.Header().Set("Content-Length", fmt.Sprint(response.ContentLength))
+	}
+	w.WriteHeader(206)
+
+	if closer, ok := response.Body.(io.ReadCloser); ok {
+		defer closer.Close()
+	}
+	_, err := io.Copy(w, response.Body)
+	return err
+}
+
+type ReadFiledefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ReadFiledefaultApplicationProblemPlusJSONResponse) VisitReadFileResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DigestFileRequestObject struct {
+	ID     ID     `json:"id"`
+	Node   OnNode `json:"node"`
+	Params DigestFileParams
+}
+
+type DigestFileResponseObject interface {
+	VisitDigestFileResponse(w http.ResponseWriter) error
+}
+
+type DigestFile200JSONResponse FileDigest
+
+func (response DigestFile200JSONResponse) VisitDigestFileResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DigestFiledefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response DigestFiledefaultApplicationProblemPlusJSONResponse) VisitDigestFileResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -6160,6 +7259,9 @@ type StrictServerInterface interface {
 	// ConnectAgent Open an agent's websocket
 	// (GET /agent/v1/connect)
 	ConnectAgent(ctx context.Context, request ConnectAgentRequestObject) (ConnectAgentResponseObject, error)
+	// AcceptTunnel Open the websocket that the server has asked an agent for
+	// (GET /agent/v1/tunnels/{ticket})
+	AcceptTunnel(ctx context.Context, request AcceptTunnelRequestObject) (AcceptTunnelResponseObject, error)
 	// LocatePath Ask which nodes have had a path on disks of their own, or what JOB@STEP means
 	// (GET /agent/v1/whereabouts)
 	LocatePath(ctx context.Context, request LocatePathRequestObject) (LocatePathResponseObject, error)
@@ -6175,6 +7277,12 @@ type StrictServerInterface interface {
 	// GetCheckpoint Get a checkpoint
 	// (GET /api/v1/checkpoints/{id})
 	GetCheckpoint(ctx context.Context, request GetCheckpointRequestObject) (GetCheckpointResponseObject, error)
+	// ListSavedFiles List the files of a checkpoint on one of its nodes
+	// (GET /api/v1/checkpoints/{id}/copies/{node})
+	ListSavedFiles(ctx context.Context, request ListSavedFilesRequestObject) (ListSavedFilesResponseObject, error)
+	// ReadSavedFile Download a file of a checkpoint from one of its nodes
+	// (GET /api/v1/checkpoints/{id}/copies/{node}/content)
+	ReadSavedFile(ctx context.Context, request ReadSavedFileRequestObject) (ReadSavedFileResponseObject, error)
 	// UnpinCheckpoint Let a checkpoint be deleted again
 	// (DELETE /api/v1/checkpoints/{id}/pin)
 	UnpinCheckpoint(ctx context.Context, request UnpinCheckpointRequestObject) (UnpinCheckpointResponseObject, error)
@@ -6199,6 +7307,24 @@ type StrictServerInterface interface {
 	// ListCheckpoints List a job's checkpoints, newest first
 	// (GET /api/v1/jobs/{id}/checkpoints)
 	ListCheckpoints(ctx context.Context, request ListCheckpointsRequestObject) (ListCheckpointsResponseObject, error)
+	// Exec Run a command in a rank's folder and environment
+	// (GET /api/v1/jobs/{id}/exec)
+	Exec(ctx context.Context, request ExecRequestObject) (ExecResponseObject, error)
+	// GetFolder Say which nodes may have a job's folder
+	// (GET /api/v1/jobs/{id}/folder)
+	GetFolder(ctx context.Context, request GetFolderRequestObject) (GetFolderResponseObject, error)
+	// DeleteFolder Delete a job's folder from a node
+	// (DELETE /api/v1/jobs/{id}/folder/{node})
+	DeleteFolder(ctx context.Context, request DeleteFolderRequestObject) (DeleteFolderResponseObject, error)
+	// ListFiles List what a job wrote on a node
+	// (GET /api/v1/jobs/{id}/folder/{node})
+	ListFiles(ctx context.Context, request ListFilesRequestObject) (ListFilesResponseObject, error)
+	// ReadFile Download a file from a job's folder
+	// (GET /api/v1/jobs/{id}/folder/{node}/content)
+	ReadFile(ctx context.Context, request ReadFileRequestObject) (ReadFileResponseObject, error)
+	// DigestFile Hash part of a file, to compare it between nodes
+	// (GET /api/v1/jobs/{id}/folder/{node}/digest)
+	DigestFile(ctx context.Context, request DigestFileRequestObject) (DigestFileResponseObject, error)
 	// ListIndexVersions List the index versions that a job has built, resumed with or opened, newest first
 	// (GET /api/v1/jobs/{id}/indexes)
 	ListIndexVersions(ctx context.Context, request ListIndexVersionsRequestObject) (ListIndexVersionsResponseObject, error)
@@ -6392,6 +7518,32 @@ func (sh *strictHandler) ConnectAgent(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// AcceptTunnel operation middleware
+func (sh *strictHandler) AcceptTunnel(w http.ResponseWriter, r *http.Request, ticket Text) {
+	var request AcceptTunnelRequestObject
+
+	request.Ticket = ticket
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.AcceptTunnel(ctx, request.(AcceptTunnelRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "AcceptTunnel")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(AcceptTunnelResponseObject); ok {
+		if err := validResponse.VisitAcceptTunnelResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // LocatePath operation middleware
 func (sh *strictHandler) LocatePath(w http.ResponseWriter, r *http.Request, params LocatePathParams) {
 	var request LocatePathRequestObject
@@ -6527,6 +7679,61 @@ func (sh *strictHandler) GetCheckpoint(w http.ResponseWriter, r *http.Request, i
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(GetCheckpointResponseObject); ok {
 		if err := validResponse.VisitGetCheckpointResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListSavedFiles operation middleware
+func (sh *strictHandler) ListSavedFiles(w http.ResponseWriter, r *http.Request, id ID, node OnNode) {
+	var request ListSavedFilesRequestObject
+
+	request.ID = id
+	request.Node = node
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListSavedFiles(ctx, request.(ListSavedFilesRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListSavedFiles")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListSavedFilesResponseObject); ok {
+		if err := validResponse.VisitListSavedFilesResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ReadSavedFile operation middleware
+func (sh *strictHandler) ReadSavedFile(w http.ResponseWriter, r *http.Request, id ID, node OnNode, params ReadSavedFileParams) {
+	var request ReadSavedFileRequestObject
+
+	request.ID = id
+	request.Node = node
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ReadSavedFile(ctx, request.(ReadSavedFileRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ReadSavedFile")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ReadSavedFileResponseObject); ok {
+		if err := validResponse.VisitReadSavedFileResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -6743,6 +7950,170 @@ func (sh *strictHandler) ListCheckpoints(w http.ResponseWriter, r *http.Request,
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ListCheckpointsResponseObject); ok {
 		if err := validResponse.VisitListCheckpointsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// Exec operation middleware
+func (sh *strictHandler) Exec(w http.ResponseWriter, r *http.Request, id ID, params ExecParams) {
+	var request ExecRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.Exec(ctx, request.(ExecRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "Exec")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ExecResponseObject); ok {
+		if err := validResponse.VisitExecResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetFolder operation middleware
+func (sh *strictHandler) GetFolder(w http.ResponseWriter, r *http.Request, id ID) {
+	var request GetFolderRequestObject
+
+	request.ID = id
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetFolder(ctx, request.(GetFolderRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetFolder")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetFolderResponseObject); ok {
+		if err := validResponse.VisitGetFolderResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// DeleteFolder operation middleware
+func (sh *strictHandler) DeleteFolder(w http.ResponseWriter, r *http.Request, id ID, node OnNode) {
+	var request DeleteFolderRequestObject
+
+	request.ID = id
+	request.Node = node
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.DeleteFolder(ctx, request.(DeleteFolderRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "DeleteFolder")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(DeleteFolderResponseObject); ok {
+		if err := validResponse.VisitDeleteFolderResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListFiles operation middleware
+func (sh *strictHandler) ListFiles(w http.ResponseWriter, r *http.Request, id ID, node OnNode, params ListFilesParams) {
+	var request ListFilesRequestObject
+
+	request.ID = id
+	request.Node = node
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListFiles(ctx, request.(ListFilesRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListFiles")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListFilesResponseObject); ok {
+		if err := validResponse.VisitListFilesResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ReadFile operation middleware
+func (sh *strictHandler) ReadFile(w http.ResponseWriter, r *http.Request, id ID, node OnNode, params ReadFileParams) {
+	var request ReadFileRequestObject
+
+	request.ID = id
+	request.Node = node
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ReadFile(ctx, request.(ReadFileRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ReadFile")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ReadFileResponseObject); ok {
+		if err := validResponse.VisitReadFileResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// DigestFile operation middleware
+func (sh *strictHandler) DigestFile(w http.ResponseWriter, r *http.Request, id ID, node OnNode, params DigestFileParams) {
+	var request DigestFileRequestObject
+
+	request.ID = id
+	request.Node = node
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.DigestFile(ctx, request.(DigestFileRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "DigestFile")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(DigestFileResponseObject); ok {
+		if err := validResponse.VisitDigestFileResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

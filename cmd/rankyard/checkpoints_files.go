@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
@@ -186,7 +184,7 @@ func (a *app) withPath(run func(ctx context.Context, at filetool.Path, args []st
 	return func(command *cobra.Command, args []string) error {
 		if job.RefersToCheckpoint(args[0], ".") {
 			return a.withCluster(func(ctx context.Context, c cluster, args []string) error {
-				at, err := c.openCheckpoint(ctx, command, args)
+				at, err := a.openCheckpoint(ctx, c, args[0])
 				if err != nil {
 					return err
 				}
@@ -201,67 +199,6 @@ func (a *app) withPath(run func(ctx context.Context, at filetool.Path, args []st
 	}
 }
 
-// openCheckpoint opens what a command's first argument names in the registry.
-func (c cluster) openCheckpoint(ctx context.Context, command *cobra.Command, args []string) (none filetool.Path, _ error) {
-	checkpoint, err := c.findCheckpoint(ctx, args[0])
-	if err != nil {
-		return none, err
-	}
-	if checkpoint.Path == "" {
-		return none, fmt.Errorf("%s is only in memory; see: rankyard checkpoints list %s", args[0], checkpoint.Job)
-	}
-	return c.openSaved(ctx, command, saved{args[0], checkpoint.Path, checkpoint.ID, checkpoint.Nodes}, args[1:])
-}
-
-// saved is where the registry has the files of a checkpoint or of an index's version.
-type saved struct {
-	name, path, id string
-	nodes          []string
-}
-
-// openSaved takes the arguments that would follow a PATH, in case the command has to be run elsewhere.
-func (c cluster) openSaved(ctx context.Context, command *cobra.Command, s saved, rest []string) (none filetool.Path, _ error) {
-	folder, err := storage.Parse(s.path)
-	if err != nil {
-		return none, err
-	}
-	id, err := stored.ParseID(s.id)
-	if err != nil {
-		return none, err
-	}
-	manifest := folder.Join(id.ManifestName())
-	if c.Local && isOnNodes(folder) && len(s.nodes) > 0 {
-		return c.openOnLocalNodes(manifest, s.nodes)
-	}
-	at, err := openPath(manifest.String())
-	if c.Local || len(s.nodes) == 0 {
-		return at, err
-	}
-	if err == nil {
-		if _, err := stored.Find(ctx, at.Places, at.ID); err == nil || stored.IsDamage(err) {
-			return at, nil
-		}
-	}
-	there := strings.Join(append([]string{command.CommandPath(), manifest.String()}, rest...), " ")
-	command.Flags().Visit(func(flag *pflag.Flag) { there += fmt.Sprintf(" --%s=%s", flag.Name, flag.Value) })
-	if isOnNodes(folder) {
-		there = fmt.Sprintf("%s=AGENT_DIR/storage %s\nAGENT_DIR is the agent's --dir, by default nodes/NAME in its Rankyard home", nodeStorageVariable, there)
-	}
-	return none, fmt.Errorf("%s cannot be seen from here: it lies on the disks of %s. Run this there:\n  %s", s.name, words.List(s.nodes), there)
-}
-
-func (c cluster) openOnLocalNodes(manifest storage.Location, nodes []string) (all filetool.Path, _ error) {
-	for _, node := range nodes {
-		one, err := filetool.Open(manifest, storage.Environment{NodeStorage: filepath.Join(c.home, "local", node, "storage")})
-		if err != nil {
-			return all, err
-		}
-		one.Places[0].Node = node
-		all.Places, all.ID = append(all.Places, one.Places...), one.ID
-	}
-	return all, nil
-}
-
 // progressBar shows a file tool's progress, if standard error is a terminal.
 type progressBar struct{ *console.Console }
 
@@ -270,7 +207,8 @@ func (p progressBar) Begin(bytes int64) (advance func(int), end func()) {
 		return func(int) {}, func() {}
 	}
 	progress := mpb.New(mpb.WithOutput(p.Err), mpb.WithWidth(40))
-	bar := progress.AddBar(bytes, mpb.AppendDecorators(decor.Percentage()))
+	bar := progress.AddBar(bytes, mpb.AppendDecorators(
+		decor.Counters(decor.SizeB1024(0), "% .1f of % .1f, "), decor.AverageSpeed(decor.SizeB1024(0), "% .1f")))
 	return bar.IncrBy, func() {
 		bar.Abort(false) // does nothing once it is complete
 		progress.Wait()

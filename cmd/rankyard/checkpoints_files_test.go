@@ -1,9 +1,6 @@
 package main
 
 import (
-	"encoding/json"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rankyard/rankyard/api/client"
 	"github.com/rankyard/rankyard/internal/console"
 	"github.com/rankyard/rankyard/internal/storage"
 	"github.com/rankyard/rankyard/internal/stored"
@@ -64,26 +60,6 @@ func TestTheFileToolsNeedNoServer(t *testing.T) {
 	_, _, err = checkpointsInTest(t, "remove", "run@5", m.ID.String())
 	require.NoError(t, err)
 	assert.NoDirExists(t, "run@5")
-}
-
-func TestACheckpointOnOtherNodesSaysWhereToGo(t *testing.T) {
-	withoutCluster(t)
-	m := saveOneTensor(t, "node/run/5")
-	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		latest := client.Checkpoint{ID: m.ID.String(), Path: "nodes:run/5", Nodes: []string{"box1", "box2"}}
-		w.Header().Set("Content-Type", "application/json")
-		assert.NoError(t, json.NewEncoder(w).Encode(latest))
-	}))
-	defer registry.Close()
-	t.Setenv("RANKYARD_SERVER", registry.URL)
-	t.Setenv("RANKYARD_TOKEN", "token")
-
-	_, _, err := checkpointsInTest(t, "export", "job@latest", "out", "--rank", "0")
-	assert.ErrorContains(t, err, "the disks of box1, box2")
-	assert.ErrorContains(t, err, "/storage rankyard checkpoints export nodes:run/5/"+m.ID.ManifestName()+" out --rank=0\n")
-	t.Setenv(nodeStorageVariable, "node")
-	_, _, err = checkpointsInTest(t, "export", "job@latest", "out")
-	assert.NoError(t, err)
 }
 
 func TestLocalNodesFoldersAreOpenedDirectly(t *testing.T) {

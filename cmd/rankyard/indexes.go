@@ -122,7 +122,7 @@ func (a *app) exportIndexCommand() *cobra.Command {
 				if v.ID == "" || v.State == client.IndexVersionStateDeleted {
 					return fmt.Errorf("%s is not in storage: it is %s", args[1], v.State)
 				}
-				from, err := c.openSaved(ctx, command, saved{args[1], v.Path, v.ID, v.Nodes}, []string{out})
+				from, err := a.openSaved(ctx, c, saved{args[1], v.Path, v.ID, v.Nodes})
 				if err != nil {
 					return err
 				}

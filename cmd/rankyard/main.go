@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -17,13 +18,20 @@ import (
 // errReported makes a command fail without a word more.
 var errReported = errors.New("the failure has been reported")
 
+// exitCode makes a command end with another program's code, without a word more.
+type exitCode int
+
+func (e exitCode) Error() string { return fmt.Sprint("exit code ", int(e)) }
+
 func main() {
 	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, restoreSignals) // so that a second Ctrl-C ends the process at once
 	a := &app{Console: &console.Console{Out: os.Stdout, Err: os.Stderr}}
 	err := a.root().ExecuteContext(ctx)
-	switch {
+	switch code, passedOn := errors.AsType[exitCode](err); {
 	case err == nil:
+	case passedOn:
+		os.Exit(int(code))
 	case errors.Is(err, context.Canceled):
 		os.Exit(128 + int(syscall.SIGINT))
 	case errors.Is(err, errReported):
@@ -53,10 +61,11 @@ func (a *app) root() *cobra.Command {
 		root.AddCommand(commands...)
 	}
 	group("Jobs", a.runCommand(), a.resumeCommand(), a.rerunCommand(), a.jobsCommand(), a.showCommand(), a.stacksCommand(), a.logsCommand(), a.waitCommand(), a.cancelCommand(), a.dashboardCommand())
+	group("A job's folder", a.filesCommand(), a.cpCommand(), a.rmCommand(), a.execCommand())
 	group("Checkpoints", a.saveCommand(), a.stopCommand(), a.checkpointsCommand())
 	group("Data", a.shuffleCommand(), a.shufflesCommand(), a.tensorsCommand(), a.indexesCommand())
 	group("The local cluster", a.upCommand(), a.downCommand())
 	group("A real cluster", a.serverCommand(), a.agentCommand(), a.nodesCommand(), a.tokensCommand(), a.loginCommand(), a.logoutCommand())
-	root.AddCommand(runnerCommand(), a.shuffleRankCommand())
+	root.AddCommand(runnerCommand(), a.keeperCommand(), a.shuffleRankCommand())
 	return root
 }

@@ -12,6 +12,8 @@ func (*app) agentCommand() *cobra.Command { return onlyOnLinux("agent") }
 
 func runnerCommand() *cobra.Command { return onlyOnLinux("runner") }
 
+func (*app) keeperCommand() *cobra.Command { return onlyOnLinux("keeper") }
+
 func onlyOnLinux(name string) *cobra.Command {
 	return &cobra.Command{
 		Use: name, Hidden: true, DisableFlagParsing: true,

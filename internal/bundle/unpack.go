@@ -20,6 +20,10 @@ func Unpack(bundle io.Reader, folder string) error {
 		return err
 	}
 	defer root.Close()
+	return eachEntry(bundle, func(header *tar.Header, content io.Reader) error { return unpackEntry(root, header, content) })
+}
+
+func eachEntry(bundle io.Reader, visit func(header *tar.Header, content io.Reader) error) error {
 	decompressor, err := zstd.NewReader(bundle, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
 	if err != nil {
 		return err
@@ -38,7 +42,7 @@ func Unpack(bundle io.Reader, folder string) error {
 		if room -= header.Size; room < 0 || entries > MaxEntries {
 			return errors.New("the bundle unpacks to more than the size limit")
 		}
-		if err := unpackEntry(root, header, archive); err != nil {
+		if err := visit(header, archive); err != nil {
 			return fmt.Errorf("unpacking %q: %w", header.Name, err)
 		}
 	}

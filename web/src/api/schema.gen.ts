@@ -132,6 +132,125 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/jobs/{id}/exec": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /**
+         * Run a command in a rank's folder and environment
+         * @description Opens a websocket, for the job's owner only. 409 if the job has no running attempt.
+         *
+         *     The client first sends the text `{"command": ["ls", "-l"]}`; without a command it gets a shell. With
+         *     `"terminal": {"name": "xterm", "rows": 24, "columns": 80}` the command gets a terminal, and later
+         *     texts with `rows` and `columns` resize that. Binary messages are standard input, and an empty one ends it.
+         *
+         *     The node's binary messages are output, after a first byte of 1 for standard output or 2 for standard error.
+         *     Its last message is the text `{"exit_code": 0}` or `{"error": "why"}`. It ends the command when the client
+         *     hangs up, or has sent nothing for 30 s, not even a ping or a pong.
+         */
+        get: operations["exec"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/folder": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /** Say which nodes may have a job's folder */
+        get: operations["getFolder"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/folder/{node}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                node: components["parameters"]["OnNode"];
+            };
+            cookie?: never;
+        };
+        /**
+         * List what a job wrote on a node
+         * @description The list is streamed whole, without pages. 404 if the node has no such path, and 503 if it cannot be reached.
+         */
+        get: operations["listFiles"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete a job's folder from a node
+         * @description 403 unless the folder is the caller's. 409 if it is in use, or if the job ran in place.
+         */
+        delete: operations["deleteFolder"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/folder/{node}/content": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                node: components["parameters"]["OnNode"];
+            };
+            cookie?: never;
+        };
+        /**
+         * Download a file from a job's folder
+         * @description A file that grows comes as long as it was at the start.
+         */
+        get: operations["readFile"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/folder/{node}/digest": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                node: components["parameters"]["OnNode"];
+            };
+            cookie?: never;
+        };
+        /** Hash part of a file, to compare it between nodes */
+        get: operations["digestFile"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/jobs/{id}/save": {
         parameters: {
             query?: never;
@@ -242,6 +361,49 @@ export interface paths {
         post?: never;
         /** Let a checkpoint be deleted again */
         delete: operations["unpinCheckpoint"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/checkpoints/{id}/copies/{node}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                node: components["parameters"]["OnNode"];
+            };
+            cookie?: never;
+        };
+        /**
+         * List the files of a checkpoint on one of its nodes
+         * @description The id may also be that of an index's version.
+         */
+        get: operations["listSavedFiles"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/checkpoints/{id}/copies/{node}/content": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                node: components["parameters"]["OnNode"];
+            };
+            cookie?: never;
+        };
+        /** Download a file of a checkpoint from one of its nodes */
+        get: operations["readSavedFile"];
+        put?: never;
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -721,6 +883,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/agent/v1/tunnels/{ticket}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Open the websocket that the server has asked an agent for
+         * @description A ticket works once, and only on the replica that gave it out. Any other answers 404.
+         */
+        get: operations["acceptTunnel"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/agent/v1/bundles/{digest}": {
         parameters: {
             query?: never;
@@ -1085,6 +1267,45 @@ export interface components {
             rank: number;
             node: string;
             message: string;
+        };
+        Folder: {
+            /** @description The line of resumed jobs that share it, oldest first. */
+            jobs: string[];
+            /** @description Those of all their attempts. */
+            nodes: string[];
+            /** @description Why the caller cannot delete it now, if so. */
+            kept_because?: string;
+        };
+        FileListing: {
+            /** @description Its absolute path on the node. */
+            folder: string;
+            /** @description The same for agents on one machine that see one folder. */
+            identity: string;
+            /** @description What was asked for, within the folder. */
+            path: string;
+            /** @description A folder comes before what it holds. */
+            items: components["schemas"]["File"][];
+        };
+        File: {
+            /** @description Within the folder. */
+            path: string;
+            /** @enum {string} */
+            type: "file" | "folder" | "link" | "special";
+            /** Format: int64 */
+            bytes: number;
+            /** @description The permission bits. */
+            mode: number;
+            /** Format: date-time */
+            modified_at: string;
+            /** @description A link's. */
+            target?: string;
+            /** @description It is as it came with the job's code. */
+            shipped?: boolean;
+            /** @description Why it cannot be read. */
+            error?: string;
+        };
+        FileDigest: {
+            xxh64: string;
         };
         Stacks: {
             attempt: number;
@@ -1549,6 +1770,15 @@ export interface components {
         };
     };
     responses: {
+        /** @description The file, or the range that was asked for. */
+        Bytes: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/octet-stream": string;
+            };
+        };
         /** @description The request failed. */
         Problem: {
             headers: {
@@ -1570,6 +1800,10 @@ export interface components {
     };
     parameters: {
         NodeName: string;
+        OnNode: components["schemas"]["Text"];
+        /** @description Within the folder. */
+        FilePath: string;
+        Range: string;
         /** @description For whoever lists the nodes. */
         Reason: string;
         /**
@@ -1823,6 +2057,156 @@ export interface operations {
             default: components["responses"]["Problem"];
         };
     };
+    exec: {
+        parameters: {
+            query?: {
+                rank?: number;
+                /** @description By default the job's first. */
+                role?: components["schemas"]["Text"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The websocket is open. */
+            101: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    getFolder: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The folder. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Folder"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listFiles: {
+        parameters: {
+            query?: {
+                /** @description A file or a folder, by default the whole. */
+                path?: string;
+                /** @description Also list what was there before the job. */
+                all?: boolean;
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                node: components["parameters"]["OnNode"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The files. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FileListing"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    deleteFolder: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                node: components["parameters"]["OnNode"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The node no longer has it. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    readFile: {
+        parameters: {
+            query: {
+                /** @description Within the folder. */
+                path: components["parameters"]["FilePath"];
+            };
+            header?: {
+                Range?: components["parameters"]["Range"];
+            };
+            path: {
+                id: components["parameters"]["ID"];
+                node: components["parameters"]["OnNode"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: components["responses"]["Bytes"];
+            206: components["responses"]["Bytes"];
+            default: components["responses"]["Problem"];
+        };
+    };
+    digestFile: {
+        parameters: {
+            query: {
+                /** @description Within the folder. */
+                path: components["parameters"]["FilePath"];
+                offset: number;
+                length: number;
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                node: components["parameters"]["OnNode"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The hash of those bytes, or of as many as there are. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FileDigest"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
     saveJob: {
         parameters: {
             query?: never;
@@ -1992,6 +2376,52 @@ export interface operations {
                     "application/json": components["schemas"]["Checkpoint"];
                 };
             };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listSavedFiles: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                node: components["parameters"]["OnNode"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The files. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FileListing"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    readSavedFile: {
+        parameters: {
+            query: {
+                /** @description Within the folder. */
+                path: components["parameters"]["FilePath"];
+            };
+            header?: {
+                Range?: components["parameters"]["Range"];
+            };
+            path: {
+                id: components["parameters"]["ID"];
+                node: components["parameters"]["OnNode"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: components["responses"]["Bytes"];
+            206: components["responses"]["Bytes"];
             default: components["responses"]["Problem"];
         };
     };
@@ -2727,6 +3157,27 @@ export interface operations {
             query?: never;
             header?: never;
             path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The websocket is open. */
+            101: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    acceptTunnel: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                ticket: components["schemas"]["Text"];
+            };
             cookie?: never;
         };
         requestBody?: never;

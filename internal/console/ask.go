@@ -1,0 +1,36 @@
+package console
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+)
+
+// CanAsk reports whether someone is there to see a question and answer it.
+func (c *Console) CanAsk() bool { return IsTerminal(os.Stdin) && IsTerminal(c.Err) }
+
+// Ask returns the line that the user types.
+func (c *Console) Ask(ctx context.Context, question string) (string, error) {
+	fmt.Fprint(c.Err, printable(question), " ")
+	typed := make(chan string, 1)
+	go func() {
+		defer close(typed)
+		if line, err := bufio.NewReader(os.Stdin).ReadString('\n'); err == nil {
+			typed <- strings.TrimSpace(line)
+		}
+	}()
+	select {
+	case line, answered := <-typed:
+		if answered {
+			return line, nil
+		}
+		fmt.Fprintln(c.Err)
+		return "", errors.New("there was no answer")
+	case <-ctx.Done():
+		fmt.Fprintln(c.Err)
+		return "", ctx.Err()
+	}
+}

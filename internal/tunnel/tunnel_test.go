@@ -1,0 +1,83 @@
+package tunnel_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/gorilla/websocket"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/rankyard/rankyard/internal/tunnel"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// open returns the two ends of a tunnel, whose dial-back first finds two replicas that do not know it.
+func open(t *testing.T) (server, agent net.Conn) {
+	server, serversPipe := net.Pipe()
+	agent, agentsPipe := net.Pipe()
+	var tries atomic.Int32
+	replicas := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if tries.Add(1) < 3 {
+			http.NotFound(w, r)
+		} else if conn, err := new(websocket.Upgrader).Upgrade(w, r, nil); assert.NoError(t, err) {
+			tunnel.Carry(t.Context(), conn, serversPipe)
+		}
+	}))
+	t.Cleanup(replicas.Close)
+	conn, err := tunnel.DialBack(t.Context(), replicas.URL, "token", "ticket")
+	require.NoError(t, err)
+	go tunnel.Carry(t.Context(), conn, agentsPipe)
+	return server, agent
+}
+
+func TestAllThatWasWrittenArrivesBeforeTheEnd(t *testing.T) {
+	server, agent := open(t)
+	sent := make([]byte, 8<<20+1)
+	_, _ = rand.Read(sent)
+	go func() {
+		_, _ = agent.Write(sent)
+		_ = agent.Close()
+	}()
+	received, err := io.ReadAll(server)
+	require.NoError(t, err)
+	assert.True(t, bytes.Equal(sent, received))
+}
+
+func TestAReaderThatStallsStopsTheWriterAndOneThatLeavesFailsIt(t *testing.T) {
+	server, agent := open(t)
+	plenty := make([]byte, 128<<20)
+	require.NoError(t, agent.SetWriteDeadline(time.Now().Add(time.Second)))
+	n, err := agent.Write(plenty)
+	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+	assert.Less(t, n, len(plenty)/2, "only the kernel's buffers have filled")
+
+	require.NoError(t, agent.SetWriteDeadline(time.Time{}))
+	require.NoError(t, server.Close())
+	_, err = agent.Write(plenty)
+	assert.ErrorIs(t, err, io.ErrClosedPipe)
+}
+
+func TestABalancerThatNeverLeadsToTheAskerIsNamed(t *testing.T) {
+	ctx, giveUp := context.WithCancel(t.Context())
+	var tries atomic.Int32
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if http.NotFound(w, r); tries.Add(1) == 3 {
+			giveUp()
+		}
+	}))
+	defer other.Close()
+	_, err := tunnel.DialBack(ctx, other.URL, "token", "ticket")
+	assert.ErrorContains(t, err, "load balancer")
+}
