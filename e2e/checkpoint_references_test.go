@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -66,4 +67,19 @@ tell("save", raised(manager, "pre@latest"))
 	} {
 		assert.Contains(t, namesake.bothTold(name), message)
 	}
+}
+
+func TestAResumedJobsInheritedCheckpointIsReadButNotDeleted(t *testing.T) {
+	u := newDrillUser(t)
+	u.up()
+	first := u.drill("", `
+c = manager(every=1)
+if not c.resume():
+    advance(c, 1)
+`).succeeds()
+	resumed := strings.TrimSpace(u.ok("resume", "--detach", first.id))
+	u.ok("wait", resumed)
+	u.drill("", `assert whole(manager(read_only=True).load("`+resumed+`@latest")) == 1`).succeeds()
+	u.ok("checkpoints", "verify", resumed+"@1")
+	assert.Contains(t, u.fails("checkpoints", "delete", resumed+"@latest"), "to delete it, give "+first.id+"@1")
 }

@@ -119,7 +119,7 @@ func (m *manager) serve(ctx context.Context, caller Caller, r protocol.Checkpoin
 
 func (a *Attempt) newManager(index int, open *protocol.OpenCheckpoints) (*manager, error) {
 	role := a.Roster.Ranks[index].Role
-	m := &manager{schedule: open.Schedule, spelled: []string{cmp.Or(open.Path, a.Default.Join(role).String())}}
+	m := &manager{schedule: open.Schedule, spelled: []string{cmp.Or(open.Path, a.Default.Join(role+open.Suffix).String())}}
 	if open.Snapshots != "" {
 		m.spelled = append(m.spelled, open.Snapshots)
 	}

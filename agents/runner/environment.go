@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rankyard/rankyard/agents/runner/frameworks"
 	"github.com/rankyard/rankyard/internal/job"
 )
 
@@ -56,6 +57,7 @@ func (a *attempt) environment(share job.Share, localRank int) map[string]string 
 	if a.Spec.Launcher {
 		adaptToLauncher(env, share, world)
 	}
+	frameworks.Inform(env)
 	return env
 }
 

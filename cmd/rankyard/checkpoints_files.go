@@ -80,7 +80,13 @@ func (a *app) exportCheckpointCommand() *cobra.Command {
 	}
 	entry := command.Flags().String("entry", "", `the entry of the state to export (default "model", or the only module, or all if all are tensors)`)
 	rank := command.Flags().Int("rank", 0, "whose tensors to take where the ranks' differ")
+	files := command.Flags().Bool("files", false, "put the files of a Hugging Face or Lightning checkpoint into the folder OUT instead")
+	command.MarkFlagsMutuallyExclusive("files", "entry")
+	command.MarkFlagsMutuallyExclusive("files", "rank")
 	command.RunE = a.withPath(func(ctx context.Context, from filetool.Path, args []string) error {
+		if *files {
+			return a.exportFiles(ctx, from, args[1])
+		}
 		return a.export(ctx, from, args[1], filetool.Choice{Entry: *entry, Rank: ifGiven(command, "rank", rank)}, describeConverted)
 	})
 	return command
@@ -94,6 +100,18 @@ func (a *app) export(ctx context.Context, from filetool.Path, to string, choice 
 	done, err := filetool.Export(ctx, from, out, choice, progressBar{a.Console})
 	if err == nil {
 		a.Notify(fmt.Sprintf("exported %s to %s", describe(done), out))
+	}
+	return err
+}
+
+func (a *app) exportFiles(ctx context.Context, from filetool.Path, to string) error {
+	folder, err := localFile(to)
+	if err != nil {
+		return err
+	}
+	done, err := filetool.ExportFiles(ctx, from, folder, progressBar{a.Console})
+	if err == nil {
+		a.Notify(fmt.Sprintf("exported the files (%s) of step %d to %s", humanize.IBytes(uint64(done.Bytes)), done.Step, done.Path))
 	}
 	return err
 }
@@ -156,7 +174,7 @@ func describeConverted(c filetool.Converted) string {
 func localFile(text string) (string, error) {
 	at, err := storage.Parse(text)
 	if err == nil && (at.IsS3() || isOnNodes(at)) {
-		err = fmt.Errorf("the safetensors file must be on this machine, and %s is not", at)
+		err = fmt.Errorf("the file must be on this machine, and %s is not", at)
 	}
 	return strings.TrimPrefix(text, "local:"), err
 }

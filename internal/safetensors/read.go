@@ -132,7 +132,7 @@ func parseTensor(name string, text json.RawMessage) (t Tensor, _ error) {
 	if json.Unmarshal(fields["dtype"], &code) != nil {
 		return t, errors.New("has no dtype")
 	}
-	kind, known := find(func(t Type) bool { return t.Code == code })
+	kind, known := TypeCoded(code)
 	if code == "F4" || code == "F6_E2M3" || code == "F6_E3M2" {
 		return t, fmt.Errorf("is of the type %s, and elements smaller than a byte are not supported", code)
 	} else if !known {

@@ -36,6 +36,9 @@ var types = []Type{
 // TypeNamed returns the type that NumPy or PyTorch calls so, if the format has it.
 func TypeNamed(name string) (Type, bool) { return find(func(t Type) bool { return t.Name == name }) }
 
+// TypeCoded returns the type that the format calls so.
+func TypeCoded(code string) (Type, bool) { return find(func(t Type) bool { return t.Code == code }) }
+
 func find(match func(Type) bool) (Type, bool) {
 	if at := slices.IndexFunc(types, match); at >= 0 {
 		return types[at], true

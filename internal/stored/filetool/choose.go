@@ -36,6 +36,9 @@ func (c Choice) of(m *stored.Manifest) (*selection, error) {
 	if rank := c.loader(m).Rank; rank < 0 || rank >= m.Ranks {
 		return nil, fmt.Errorf("there is no rank %d: the checkpoint was saved by %s", rank, words.Count(m.Ranks, "rank"))
 	}
+	if _, carried := m.Entries[filesEntry]; carried && cmp.Or(c.Entry, "model") == "model" {
+		return weightsInFiles(m)
+	}
 	entries, err := c.entries(m)
 	if err != nil {
 		return nil, err

@@ -29,14 +29,11 @@ func Export(ctx context.Context, from Path, out string, choice Choice, watcher W
 	if info, err := os.Stat(out); err == nil && !info.Mode().IsRegular() {
 		return none, fmt.Errorf("%s is not a plain file; name the file to write", out)
 	}
-	found, err := stored.Find(ctx, from.Places, from.ID)
+	reader, err := from.open(ctx, watcher)
 	if err != nil {
 		return none, err
 	}
-	m, err := found.Manifest(ctx)
-	if err != nil {
-		return none, err
-	}
+	m := reader.Manifest
 	chosen, err := choice.of(m)
 	if err != nil {
 		return none, err
@@ -47,8 +44,6 @@ func Export(ctx context.Context, from Path, out string, choice Choice, watcher W
 	if len(chosen.skipped) > 0 {
 		watcher.Notify("leaving out what is not a tensor: " + words.List(chosen.skipped))
 	}
-	reader := found.Reader(m)
-	reader.Mended = func(damage error) { watcher.Notify(damage.Error() + "; using another copy") }
 
 	header, size := safetensors.Lay(chosen.tensors, map[string]string{"format": "pt"})
 	advance, end := watcher.Begin(size)
@@ -66,6 +61,21 @@ func Export(ctx context.Context, from Path, out string, choice Choice, watcher W
 		}
 		return reader.Fill(ctx, transfers)
 	})
+}
+
+// open returns a reader of the checkpoint that the path names, or of its newest.
+func (p Path) open(ctx context.Context, watcher Watcher) (none stored.Reader, _ error) {
+	found, err := stored.Find(ctx, p.Places, p.ID)
+	if err != nil {
+		return none, err
+	}
+	m, err := found.Manifest(ctx)
+	if err != nil {
+		return none, err
+	}
+	reader := found.Reader(m)
+	reader.Mended = func(damage error) { watcher.Notify(damage.Error() + "; using another copy") }
+	return reader, nil
 }
 
 type watchedWriter struct {

@@ -44,6 +44,8 @@ class Checkpoints(Mover):
     All ranks of a role make it, and call resume, load, step and save, together. A time-out is in seconds.
     """
 
+    _default_suffix = ""  # follows the name of the job's own folder
+
     def __init__(
         self,
         state: MutableMapping[str, Any],
@@ -77,7 +79,7 @@ class Checkpoints(Mover):
         self._scheduled = any(settings.values()) and not read_only
         self._manager["manager"] = self._ask(timeout, open=settings | {
             "keep": 0 if keep is None else whole_number("keep", keep, least=1),
-            "path": self._path, "snapshots": _path("snapshot_path", snapshot_path),
+            "path": self._path, "suffix": self._default_suffix, "snapshots": _path("snapshot_path", snapshot_path),
             "stop_file": _path("stop_file", stop_file) and str(Path(stop_file or "").expanduser().absolute()),
             "blocking": bool(blocking), "read_only": bool(read_only), "retry_for": _wire.json_seconds(retry_for),
             "memory_bytes": None if memory_bytes is None else whole_number("memory_bytes", memory_bytes),

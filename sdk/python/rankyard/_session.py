@@ -24,6 +24,7 @@ _solo_runner: subprocess.Popen[bytes] | None = None
 _open: weakref.WeakSet[Connection] = weakref.WeakSet()
 _idle: list[Connection] = []
 _welcome: dict[str, Any] = {}
+_may_share_rank = False
 
 
 def _forget_connections() -> None:
@@ -150,8 +151,14 @@ def welcome() -> dict[str, Any]:
     return _welcome
 
 
+def share_rank() -> None:
+    """Is for a caller who lets only one of a launcher's workers on each node speak."""
+    global _may_share_rank
+    _may_share_rank = True
+
+
 def _refuse_shared_rank() -> None:
-    if "RANKYARD_LAUNCHER" in os.environ and os.environ.get("LOCAL_WORLD_SIZE", "1") != "1":
+    if not _may_share_rank and "RANKYARD_LAUNCHER" in os.environ and os.environ.get("LOCAL_WORLD_SIZE", "1") != "1":
         raise Error("under --launcher, a node's workers share one rank and can only log; run the script without it")
 
 

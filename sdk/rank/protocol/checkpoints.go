@@ -34,6 +34,7 @@ const CheckpointSlots = 2
 type OpenCheckpoints struct {
 	Schedule
 	Path        string            `json:"path"`      // empty for the job's own folder
+	Suffix      string            `json:"suffix"`    // follows the name of the job's own folder
 	Snapshots   string            `json:"snapshots"` // empty for snapshot/ in that
 	ReadOnly    bool              `json:"read_only"`
 	StopFile    string            `json:"stop_file"`

@@ -1,0 +1,5 @@
+import with_trainer
+
+import rankyard.huggingface
+
+with_trainer.main(rankyard.huggingface.Callback())
