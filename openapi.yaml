@@ -29,7 +29,7 @@ paths:
         - name: label
           in: query
           description: Jobs that have all of these labels, each as `KEY=VALUE`.
-          schema: {type: array, items: {type: string, pattern: "^[^=\\x00]+=[^\\x00]*$"}}
+          schema: {type: array, items: {type: string}}
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
       responses:

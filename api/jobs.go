@@ -104,7 +104,10 @@ func (s *server) ListJobs(ctx context.Context, request openapi.ListJobsRequestOb
 		filter.States = append(filter.States, job.State(state))
 	}
 	for _, label := range valueOr(params.Label, nil) {
-		key, value, _ := strings.Cut(label, "=")
+		key, value, paired := strings.Cut(label, "=")
+		if key == "" || !paired {
+			return nil, invalid("label", fmt.Sprintf("must be KEY=VALUE, not %q", label))
+		}
 		filter.Labels = append(filter.Labels, map[string]string{key: value})
 	}
 	if filter.Before != "" {

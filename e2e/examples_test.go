@@ -61,7 +61,7 @@ func TestAFineTuningSurvivesAKillAndItsModelIsFetched(t *testing.T) {
 	running.awaitOutput("SIGKILL")
 	ended := running.wait()
 	require.Zero(t, ended.code, ended.stderr)
-	assert.Equal(t, int64(7), u.stepsWithLoss("newton")[0], "the second attempt goes on from the checkpoint")
+	assert.Equal(t, int64(7), u.stepsWith("train/loss", "newton")[0], "the second attempt goes on from the checkpoint")
 
 	u.ok("cp", "newton:model", ".")
 	const prompt = "Do not the Rays of Light"

@@ -60,13 +60,13 @@ func (u team) savedSteps(job string) (steps []int64) {
 	return steps
 }
 
-func (u team) stepsWithLoss(job string) (steps []int64) {
+func (u team) stepsWith(metric, job string) (steps []int64) {
 	server := regexp.MustCompile(`^http://[^/]+`).FindString(u.ok("dashboard"))
 	api, err := client.Connect(server, strings.TrimSpace(u.ok("tokens", "create", "reader")))
 	require.NoError(u.t, err)
 	id := u.job(job).ID
 	points, err := client.All[client.MetricPoint](func(cursor *string) (*http.Response, error) {
-		return api.ListMetricPoints(u.t.Context(), id, &client.ListMetricPointsParams{Name: new("loss"), Attempt: new(1), Cursor: cursor})
+		return api.ListMetricPoints(u.t.Context(), id, &client.ListMetricPointsParams{Name: &metric, Attempt: new(1), Cursor: cursor})
 	})
 	require.NoError(u.t, err)
 	for _, point := range points {
@@ -128,7 +128,7 @@ func TestFrameworkTrainer(t *testing.T) {
 	preludes := regexp.MustCompile(`prelude: weights=\w+`).FindAllString(output, -1)
 	assert.Equal(t, slices.Repeat(preludes[:1], 4), preludes, "a training that had finished makes no more steps")
 	assert.Equal(t, []int64{14, 12, 9, 4, 3}, u.savedSteps("broken"), "save_total_limit holds for each training")
-	assert.Equal(t, []int64{7, 8, 9, 10, 11, 12, 13, 14}, u.stepsWithLoss("broken"))
+	assert.Equal(t, []int64{7, 8, 9, 10, 11, 12, 13, 14}, u.stepsWith("train/loss", "broken"))
 	u.exports("broken", unbroken, "checkpoint-14/model.safetensors")
 	assert.FileExists(t, filepath.Join(u.folder, "exported/checkpoint-14/rng_state_1.pth"))
 
@@ -139,7 +139,7 @@ func TestFrameworkTrainer(t *testing.T) {
 
 func TestFrameworkTrainerUnderALauncher(t *testing.T) {
 	u := newFrameworkTeam(t, "transformers", "accelerate")
-	output := u.train("--launcher --nproc-per-node 2 --max-restarts 1 --env ACCELERATE_USE_CPU=true --env DIE_AT=saving-9 torchrun with_trainer_callback.py")
+	output := u.train("--launcher --nproc-per-node 2 --max-restarts 1 --env DIE_AT=saving-9 torchrun with_trainer_callback.py")
 	assert.Equal(t, 2, strings.Count(output, "model begins after 6\n"), output)
 	u.oneWorld(output, 2)
 }
@@ -152,9 +152,27 @@ func TestFrameworkLightning(t *testing.T) {
 	assert.Equal(t, unbroken, u.oneWorld(output, 2))
 	assert.Equal(t, 2, strings.Count(output, "model begins after 8\n"), output)
 	assert.Equal(t, []int64{16}, u.savedSteps("broken"), "save_top_k holds")
-	assert.Equal(t, []int64{8, 9, 10, 11, 12, 13, 14, 15}, u.stepsWithLoss("broken"), "Lightning counts from 0")
+	assert.Equal(t, []int64{8, 9, 10, 11, 12, 13, 14, 15}, u.stepsWith("loss", "broken"), "Lightning counts from 0")
 	u.exports("broken", unbroken, "epoch=3-step=16.ckpt")
 
 	u.movesAndGrows("with_lightning_callback.py", "cancel")
 	u.outside("with_lightning_callback.py")
+}
+
+// The scripts' scores are best at step 2, and they die at step 7. The job then goes on elsewhere.
+func TestFrameworksKeepTheirBestCheckpoint(t *testing.T) {
+	u := newFrameworkTeam(t, "transformers", "accelerate", "lightning")
+	for script, ending := range map[string]int{"best_with_trainer.py": 8, "best_with_lightning.py": 10} {
+		first := u.start(strings.Fields("run --name first --nnodes 2 --on a,b --env DIE_AT=step-7 " + script)...).wait()
+		best := regexp.MustCompile(`step 2 has (\w+)`).FindStringSubmatch(first.stdout)
+		require.NotNil(t, best, first.stderr)
+		assert.Equal(t, []int64{6, 2}, u.savedSteps("first"), script)
+		require.NoError(t, os.RemoveAll(u.jobFolder("a", u.job("first").ID))) // or loopback would share it
+
+		for _, name := range []string{"moved", "finished"} {
+			output := u.ok("resume", "first", "--name", name, "--on", "c,d", "--env", "DIE_AT=")
+			assert.Equal(t, best[1], u.oneWorld(output, 2), "%s, %s", script, name)
+			assert.Equal(t, 2, strings.Count(output, fmt.Sprintf("ended at step %d\n", ending)), output)
+		}
+	}
 }

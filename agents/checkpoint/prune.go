@@ -16,6 +16,7 @@ type retention struct {
 	committed stored.ID
 	step      int64 // the committed save's
 	keep      int   // numbered checkpoints; 0 for all
+	best      int64 // a step that stays beside those; 0 for none
 	pinned    []string
 	damaged   func(stored.ID) bool
 	spared    func(stored.Found) bool // if set, it alone says which committed saves stay
@@ -29,6 +30,7 @@ func (r retention) needless(all []stored.Found) (doomed []stored.Found) {
 	for _, found := range all {
 		step, err := strconv.ParseInt(found.Dir, 10, 64)
 		numbered := err == nil && step <= r.step // a run that forgot to resume must not delete the last one's best
+		numbered = numbered && (r.best == 0 || step != r.best || step == r.step)
 		surplus := replaced[found.Dir] || numbered && r.keep > 0 && kept >= r.keep
 		if r.spared != nil && found.Committed() {
 			surplus = found.ID != r.committed && !r.spared(found)
@@ -48,11 +50,19 @@ func (r retention) needless(all []stored.Found) (doomed []stored.Found) {
 	return doomed
 }
 
+// bestStep returns what a framework's callback has named as its best checkpoint so far.
+func bestStep(m *stored.Manifest) (step int64) {
+	if entry, has := m.Entries["__best__"]; has {
+		step, _ = strconv.ParseInt(string(entry.Values[0].JSON), 10, 64)
+	}
+	return step
+}
+
 func (u *upload) prune() (err error) {
 	l, ctx := u.lead, u.lead.ctx
 	policy := retention{committed: u.ID, step: u.Step, damaged: l.isDamaged}
 	if u.Kind == job.Numbered {
-		policy.keep = u.Schedule.Keep
+		policy.keep, policy.best = u.Schedule.Keep, bestStep(u.manifest)
 	}
 	_, places, err := u.shelf.all(ctx)
 	if err != nil {

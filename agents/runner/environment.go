@@ -57,7 +57,7 @@ func (a *attempt) environment(share job.Share, localRank int) map[string]string 
 	if a.Spec.Launcher {
 		adaptToLauncher(env, share, world)
 	}
-	frameworks.Inform(env)
+	frameworks.Inform(env, world.Nodes, max(share.Ranks, share.Workers))
 	return env
 }
 

@@ -3,15 +3,12 @@
 package runner
 
 import (
-	"cmp"
 	"maps"
-	"os"
-	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/rankyard/rankyard/agents/runner/frameworks"
 	"github.com/rankyard/rankyard/internal/job"
 )
 
@@ -35,32 +32,9 @@ func adaptToLauncher(env map[string]string, share job.Share, world job.World) {
 
 // launcherArgs fills in the variables, since no shell does.
 func launcherArgs(args []string, env map[string]string) []string {
-	args = withAccelerateFlags(args, env)
+	args = frameworks.WithAccelerateFlags(args, env)
 	for i, arg := range args {
 		args[i] = launcherMacro.ReplaceAllStringFunc(arg, func(macro string) string { return env[strings.Trim(macro, "${}")] })
 	}
 	return args
-}
-
-// withAccelerateFlags tells accelerate launch where it is, which it reads from no variable. Its flags
-// overrule its configuration file, and the user's own overrule ours by coming later.
-func withAccelerateFlags(args []string, env map[string]string) []string {
-	if len(args) < 2 || filepath.Base(args[0]) != "accelerate" || args[1] != "launch" {
-		return args
-	}
-	flags := []string{"--num_machines", "$NNODES", "--machine_rank", "$NODE_RANK", "--main_process_ip", "$MASTER_ADDR", "--main_process_port", "$MASTER_PORT"}
-	nodes, _ := strconv.Atoi(env["NNODES"])
-	workers, _ := strconv.Atoi(env["NPROC_PER_NODE"])
-	if nodes*workers > 1 && !accelerateHasMode(args, env) {
-		flags = append(flags, "--multi_gpu") // or nodes with one GPU would each train alone
-	}
-	return slices.Concat(args[:2], flags, []string{"--num_processes", strconv.Itoa(nodes * workers)}, args[2:])
-}
-
-var accelerateMode = regexp.MustCompile(`^--(config.file|cpu|tpu|multi.gpu|use.(deepspeed|fsdp|megatron.lm))(=|$)`)
-
-func accelerateHasMode(args []string, env map[string]string) bool {
-	home := cmp.Or(env["HF_HOME"], filepath.Join(cmp.Or(env["XDG_CACHE_HOME"], "~/.cache"), "huggingface"))
-	_, err := os.Stat(absolute(filepath.Join(home, "accelerate/default_config.yaml"), env["PWD"]))
-	return err == nil || slices.ContainsFunc(args, accelerateMode.MatchString)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -60,7 +61,11 @@ func (a *attempt) startSetup(turn *os.File) error {
 	defer closeOutput(output)
 	a.held, a.setup = append(a.held, r), &setup{r, turn}
 	a.news.Notice(first.Role, "setting up "+a.Node+": "+a.Spec.Setup)
-	r.pid, err = startCold(warm.Launch{Path: "/bin/sh", Args: []string{"sh", "-ec", a.Spec.Setup}, Dir: a.folder, Env: a.setupEnvironment()}, output)
+	shell, err := exec.LookPath("bash") // conda's users write source
+	if err != nil {
+		shell = "/bin/sh"
+	}
+	r.pid, err = startCold(warm.Launch{Path: shell, Args: []string{filepath.Base(shell), "-ec", a.Spec.Setup}, Dir: a.folder, Env: a.setupEnvironment()}, output)
 	return err
 }
 

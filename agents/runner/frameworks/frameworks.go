@@ -5,18 +5,19 @@ package frameworks
 import (
 	"os"
 	"slices"
+	"strconv"
 )
 
 // These show an accelerator that PyTorch may use, though nvidia-smi has not listed it.
 var acceleratorDevices = []string{"/dev/nvidiactl", "/dev/dxg", "/dev/kfd", "/dev/accel"}
 
-// Inform adds defaults to the environment of a rank that is one of several. A script's own arguments overrule them.
-func Inform(env map[string]string) {
-	if size := env["WORLD_SIZE"]; size == "" || size == "1" {
+// Inform adds defaults to the environment of a process that is one of several. A script's own arguments overrule them.
+func Inform(env map[string]string, nodes, perNode int) {
+	if nodes*perNode <= 1 {
 		return
 	}
 	// Lightning assumes one node.
-	defaults := map[string]string{"PL_TRAINER_NUM_NODES": env["GROUP_WORLD_SIZE"], "PL_TRAINER_DEVICES": env["LOCAL_WORLD_SIZE"]}
+	defaults := map[string]string{"PL_TRAINER_NUM_NODES": strconv.Itoa(nodes), "PL_TRAINER_DEVICES": strconv.Itoa(perNode)}
 	// Accelerate, and so Hugging Face's Trainer, joins ranks on CPUs only if it is told that it is on them.
 	if onCPUs(env) {
 		defaults["ACCELERATE_USE_CPU"] = "true"

@@ -12,6 +12,7 @@ import json
 import mmap
 import os
 import shutil
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -26,8 +27,8 @@ from ._group import group
 from ._leaves import Sharded
 from ._unflatten import Builder
 
-# The names by which `rankyard checkpoints export` knows them.
-_FILES, _WEIGHTS = "__files__", "__weights__"
+# `rankyard checkpoints export` knows the first two by these names, and the runner the third.
+_FILES, _WEIGHTS, _BEST = "__files__", "__weights__", "__best__"
 _NO_BYTES = numpy.empty(0, "uint8")
 
 
@@ -36,6 +37,7 @@ class Restored:
     """A framework's checkpoint, back on this node's disk."""
 
     path: Path
+    best_step: int
     restore_randomness: Callable[[], None]
 
 
@@ -53,7 +55,7 @@ class FileCheckpoints(Checkpoints):
         self._save(step, None)  # which saves nothing, but reports progress and raises an earlier save's failure
         return False
 
-    def save_files(self, step: int, source: Path, essential: str = "") -> bool:
+    def save_files(self, step: int, source: Path, essential: str, best_step: int) -> bool:
         """Saves a file or folder that lies spread over the nodes, and reports whether the ranks are to exit."""
         group().barrier()  # all have finished writing
         files = _survey(source)
@@ -63,7 +65,8 @@ class FileCheckpoints(Checkpoints):
         for name, (owner, size) in files.items():
             mapped[name] = Sharded(_map(source.parent / name, size) if owner == rank else _NO_BYTES, [size], 0)
         own = [name for name, (owner, _) in files.items() if owner == rank]
-        self.state = {_FILES: mapped, _WEIGHTS: [row for name in own for row in _weights.locate(source.parent, name)]}
+        weights = [row for name in own for row in _weights.locate(source.parent, name)]
+        self.state = {_FILES: mapped, _WEIGHTS: weights, _BEST: best_step}
         try:
             self._save(step, None, force=True)
         except SystemExit:
@@ -72,10 +75,10 @@ class FileCheckpoints(Checkpoints):
             self.state = {}
         return False
 
-    def restore_files(self, scratch: Path) -> Restored | None:
-        """Puts the newest checkpoint that is whole below a folder of Rankyard's own, on every node."""
+    def restore_files(self, scratch: Path, path: str = "") -> Restored | None:
+        """Puts a checkpoint, by default the newest that is whole, below a folder of Rankyard's own, on every node."""
         self._folder, self._writes = scratch / f"attempt-{_session.attempt()}", False
-        loaded = self._load({"path": "", "workdir": str(Path.cwd())}, [_FILES, _randomness.ENTRY], None)
+        loaded = self._load({"path": path, "workdir": str(Path.cwd())}, [_FILES, _randomness.ENTRY], None)
         if loaded is None:
             return None
         for content in self.state.pop(_FILES, {}).values():
@@ -84,8 +87,25 @@ class FileCheckpoints(Checkpoints):
         group().barrier()
         builders, offer = loaded
         top = Path(next(iter(_sizes(offer)))).parts[0]
-        randomness = builders[_randomness.ENTRY]()
-        return Restored(self._folder / top, functools.partial(_randomness.restore, randomness, offer, _session.rank()))
+        randomness = functools.partial(_randomness.restore, builders[_randomness.ENTRY](), offer, _session.rank())
+        return Restored(self._folder / top, offer["entries"][_BEST]["json"], randomness)
+
+    def recall_files(self, step: int, scratch: Path, target: Path, essential: str) -> None:
+        """Completes a step's file or folder from storage, if any node lacks its essential part."""
+        if all(_gather((target / essential).exists())):
+            return
+        self.wait()
+        try:
+            latest = self.latest()
+            restored = latest and self.restore_files(scratch, f"{latest.path.rpartition('/')[0]}/{step}")
+        except Error as error:  # the training is worth more than its best checkpoint
+            warnings.warn(f"{target} could not be put back: {error}", stacklevel=1)
+            restored = None
+        if restored and self._writes:
+            _move_missing(restored.path, target)
+        group().barrier()
+        remove(scratch)
+        group().barrier()
 
     def _read(self, offer: dict[str, Any], names: list[str], timeout: float | None) -> dict[str, Builder]:
         sizes = _sizes(offer)
@@ -107,9 +127,20 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def _files_at(source: Path) -> list[Path]:
+    return [path for path in (source, *source.glob("**/*")) if path.is_file()]
+
+
+def _move_missing(source: Path, target: Path) -> None:
+    for file in _files_at(source):
+        if not (place := target / file.relative_to(source)).exists():
+            place.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(file, place)
+
+
 def _survey(source: Path) -> dict[str, tuple[int, int]]:
     """Returns each file's owner and size. Where nodes differ, the last to have written wins, as on a shared disk."""
-    paths = [path for path in (source, *source.glob("**/*")) if path.is_file()]
+    paths = _files_at(source)
     seen = {str(path.relative_to(source.parent)): (path.stat().st_mtime_ns, path.stat().st_size) for path in paths}
     copies = [
         (name, written, -rank, size)

@@ -68,6 +68,7 @@ class Training:
         self._workers = Workers(processes)
         self._open = functools.cache(lambda: _files.FileCheckpoints(path, suffix, keep, memory_bytes))
         self._saved_step = 0
+        self.best_step = 0  # whose checkpoint outlasts keep
         self._restored: _files.Restored | None = None
         self.scratch = Path(outputs, f".rankyard-{job()}-{_session.role()}{suffix}")
         self._scratch_is_used = False
@@ -75,13 +76,23 @@ class Training:
     def resume(self) -> str | None:
         """Returns the path of the checkpoint to go on from, if there is one. It is there until tidy()."""
 
-        def restore() -> str | None:
-            self._restored = self._open().restore_files(self.scratch)
-            return str(self._restored.path.relative_to(self.scratch)) if self._restored else None
+        def restore() -> tuple[str, int] | None:
+            self._restored = restored = self._open().restore_files(self.scratch)
+            return (str(restored.path.relative_to(self.scratch)), restored.best_step) if restored else None
 
-        name = self._workers.delegate(restore)
-        self._scratch_is_used = name is not None
-        return name and str(self.scratch / name)
+        if not (found := self._workers.delegate(restore)):
+            return None
+        self._scratch_is_used, self.best_step = True, found[1]
+        return str(self.scratch / found[0])
+
+    def has_resumed(self) -> bool:
+        return self._restored is not None
+
+    def recall_best(self, path: Path, essential: str = "") -> None:
+        """Puts the best checkpoint at a path, on the nodes that lack its essential part."""
+        if self.best_step:
+            aside = self.scratch.with_name(f"{self.scratch.name}-best")
+            self._workers.delegate(lambda: self._open().recall_files(self.best_step, aside, path, essential))
 
     def restore_randomness(self) -> None:
         """Is for a framework whose checkpoints lack the random state."""
@@ -100,7 +111,7 @@ class Training:
 
     def save(self, step: int, source: Path, essential: str = "") -> None:
         """Takes over what the framework has written, and raises SystemExit if that was asked for in order to stop."""
-        stop = self._workers.delegate(lambda: self._open().save_files(step, source, essential))
+        stop = self._workers.delegate(lambda: self._open().save_files(step, source, essential, self.best_step))
         self._saved_step = step
         if source.is_relative_to(self.scratch):
             self._scratch_is_used = True
