@@ -26,6 +26,10 @@ paths:
           schema: {type: array, items: {$ref: "#/components/schemas/JobState"}}
         - {name: name, in: query, schema: {$ref: "#/components/schemas/Text"}}
         - {name: owner, in: query, schema: {$ref: "#/components/schemas/Text"}}
+        - name: search
+          in: query
+          description: Jobs that have this text in their id, name, owner, or a label as `KEY=VALUE`. A to Z match in either case.
+          schema: {$ref: "#/components/schemas/Text"}
         - name: label
           in: query
           description: Jobs that have all of these labels, each as `KEY=VALUE`.
@@ -55,6 +59,21 @@ paths:
         "201":
           description: The new job.
           content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/job-files:
+    post:
+      operationId: readJobFile
+      tags: [jobs]
+      summary: Turn a job file into the body of a submission
+      description: Nothing is stored. A problem has the `line` at fault.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/JobFile"}}}
+      responses:
+        "200":
+          description: The job's spec.
+          content: {application/json: {schema: {$ref: "#/components/schemas/JobSpec"}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /api/v1/jobs/{id}:
@@ -125,6 +144,35 @@ paths:
         "201":
           description: The new job.
           content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/stalls:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: listStalls
+      tags: [jobs]
+      summary: List a job's stalls, newest first
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page of stalls.
+          content: {application/json: {schema: {$ref: "#/components/schemas/StallPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/traffic:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: listTraffic
+      tags: [jobs]
+      summary: Say what each node's runner has moved for the SDKs
+      parameters:
+        - {name: attempt, in: query, description: By default the latest., schema: {type: integer, minimum: 0}}
+      responses:
+        "200":
+          description: All of it, by node and kind.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TrafficList"}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /api/v1/jobs/{id}/stacks:
@@ -506,13 +554,18 @@ paths:
       - $ref: "#/components/parameters/LogAttempt"
       - $ref: "#/components/parameters/LogRole"
       - $ref: "#/components/parameters/LogRank"
+      - $ref: "#/components/parameters/LogSearch"
       - $ref: "#/components/parameters/LogTail"
     get:
       operationId: listLogs
       tags: [logs]
       summary: Read a job's log, oldest line first
-      description: A page also ends once it holds 1 MiB of text.
+      description: A page also ends once it holds 1 MiB of text. A line's `id` will do as a `cursor`.
       parameters:
+        - name: before
+          in: query
+          description: Gives the last lines before this id instead, and no `next_cursor`. It excludes `cursor` and `tail`.
+          schema: {type: integer, format: int64, minimum: 0}
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
       responses:
@@ -527,6 +580,7 @@ paths:
       - $ref: "#/components/parameters/LogAttempt"
       - $ref: "#/components/parameters/LogRole"
       - $ref: "#/components/parameters/LogRank"
+      - $ref: "#/components/parameters/LogSearch"
       - $ref: "#/components/parameters/LogTail"
     get:
       operationId: followLogs
@@ -541,6 +595,23 @@ paths:
           content: {text/event-stream: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/jobs/{id}/logs/text:
+    parameters:
+      - $ref: "#/components/parameters/ID"
+      - $ref: "#/components/parameters/LogAttempt"
+      - $ref: "#/components/parameters/LogRole"
+      - $ref: "#/components/parameters/LogRank"
+      - $ref: "#/components/parameters/LogSearch"
+    get:
+      operationId: downloadLogs
+      tags: [logs]
+      summary: Download a job's log
+      responses:
+        "200":
+          description: Each line with its time, attempt and rank before it, and without control characters.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/jobs/{id}/metrics:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
@@ -548,7 +619,7 @@ paths:
       tags: [metrics]
       summary: Read what a job's ranks sent with `ry.log`, oldest point first
       parameters:
-        - {name: name, in: query, schema: {$ref: "#/components/schemas/Text"}}
+        - $ref: "#/components/parameters/Metric"
         - $ref: "#/components/parameters/LogAttempt"
         - $ref: "#/components/parameters/LogRole"
         - $ref: "#/components/parameters/LogRank"
@@ -558,6 +629,60 @@ paths:
         "200":
           description: One page of points.
           content: {application/json: {schema: {$ref: "#/components/schemas/MetricPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/metrics/csv:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: downloadMetrics
+      tags: [metrics]
+      summary: Download a job's points for a spreadsheet
+      parameters:
+        - $ref: "#/components/parameters/Metric"
+        - $ref: "#/components/parameters/LogAttempt"
+        - $ref: "#/components/parameters/LogRole"
+        - $ref: "#/components/parameters/LogRank"
+      responses:
+        "200":
+          description: UTF-8 with a byte-order mark. A name that a spreadsheet would take for a formula has a `'` before it.
+          content: {text/csv: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/metrics/names:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: listMetricNames
+      tags: [metrics]
+      summary: List a job's metrics by name
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page of metrics.
+          content: {application/json: {schema: {$ref: "#/components/schemas/MetricNamePage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/jobs/{id}/metrics/curve:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: getCurve
+      tags: [metrics]
+      summary: Get a metric as few enough buckets to draw
+      description: Each bucket keeps its lowest and highest value, so no spike is lost.
+      parameters:
+        - {name: name, in: query, required: true, schema: {$ref: "#/components/schemas/Text"}}
+        - {name: axis, in: query, description: "`time` is in seconds since 1970.", schema: {$ref: "#/components/schemas/Axis"}}
+        - {name: from, in: query, description: On that axis. By default the first point., schema: {type: number, format: double}}
+        - {name: to, in: query, description: By default the last point., schema: {type: number, format: double}}
+        - {name: buckets, in: query, schema: {type: integer, minimum: 1, maximum: 2000, default: 500}}
+        - {name: by_rank, in: query, description: Keeps the ranks apart. 400 if there are more than 64., schema: {type: boolean}}
+        - $ref: "#/components/parameters/LogRole"
+        - $ref: "#/components/parameters/LogRank"
+      responses:
+        "200":
+          description: The curve.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Curve"}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /api/v1/events:
@@ -850,9 +975,47 @@ paths:
   # The dashboard's files hold no data, so they need no credential.
   /:
     get:
+      operationId: overviewPage
+      tags: [dashboard]
+      summary: The dashboard's overview
+      security: []
+      responses: {"200": {$ref: "#/components/responses/Page"}}
+  /jobs:
+    get:
       operationId: jobsPage
       tags: [dashboard]
       summary: The dashboard's list of jobs
+      security: []
+      responses: {"200": {$ref: "#/components/responses/Page"}}
+  /submit:
+    get:
+      operationId: submitPage
+      tags: [dashboard]
+      summary: The dashboard's form for a job
+      security: []
+      responses: {"200": {$ref: "#/components/responses/Page"}}
+  /compare:
+    get:
+      operationId: comparePage
+      tags: [dashboard]
+      summary: The dashboard's curves of several jobs
+      security: []
+      responses: {"200": {$ref: "#/components/responses/Page"}}
+  /reference:
+    get:
+      operationId: referencePage
+      tags: [dashboard]
+      summary: This document, rendered
+      security: []
+      responses: {"200": {$ref: "#/components/responses/Page"}}
+  /jobs/{id}/{tab}:
+    parameters:
+      - $ref: "#/components/parameters/ID"
+      - {name: tab, in: path, required: true, schema: {$ref: "#/components/schemas/Text"}}
+    get:
+      operationId: jobTabPage
+      tags: [dashboard]
+      summary: One part of the dashboard's page for a job
       security: []
       responses: {"200": {$ref: "#/components/responses/Page"}}
   /jobs/{id}:
@@ -918,6 +1081,12 @@ components:
     LogAttempt: {name: attempt, in: query, schema: {type: integer, minimum: 0, maximum: 2147483647}}
     LogRole: {name: role, in: query, schema: {$ref: "#/components/schemas/Text"}}
     LogRank: {name: rank, in: query, schema: {type: integer, minimum: 0, maximum: 2147483647}}
+    LogSearch: {name: search, in: query, description: Lines that have this text. A to Z match in either case., schema: {$ref: "#/components/schemas/Text"}}
+    Metric:
+      name: name
+      in: query
+      description: By default all but Rankyard's own, whose names start with `rankyard/`.
+      schema: {$ref: "#/components/schemas/Text"}
     LogTail: {name: tail, in: query, description: Start this many lines before the end., schema: {type: integer, minimum: 0, maximum: 1000000}}
 
   responses:
@@ -949,6 +1118,14 @@ components:
         status: {type: integer}
         detail: {type: string}
         field: {type: string, description: The parameter or body field at fault., example: roles.train.nodes}
+        line: {type: integer, description: "In a job file, counted from 1."}
+
+    JobFile:
+      type: object
+      required: [text]
+      additionalProperties: false
+      properties:
+        text: {type: string, maxLength: 65536, description: YAML.}
 
     Submission:
       x-go-type: json.RawMessage
@@ -1032,7 +1209,7 @@ components:
 
     JobSummary:
       type: object
-      required: [id, name, owner, labels, priority, state, reason, resumed_from, created_at, started_at, ended_at]
+      required: [id, name, owner, labels, priority, state, reason, resumed_from, created_at, started_at, ended_at, activity]
       properties:
         id: {type: string}
         name: {type: string}
@@ -1045,6 +1222,51 @@ components:
         created_at: {type: string, format: date-time}
         started_at: {type: string, format: date-time, nullable: true}
         ended_at: {type: string, format: date-time, nullable: true}
+        activity:
+          description: Null unless it is running.
+          nullable: true
+          allOf: [{$ref: "#/components/schemas/Activity"}]
+
+    Activity:
+      type: object
+      description: How a running job is getting on.
+      required: [nodes, ranks, step, steps_per_second, alerts]
+      properties:
+        nodes: {type: integer}
+        ranks: {type: integer}
+        step: {type: integer, format: int64, nullable: true}
+        steps_per_second: {type: number, format: double, nullable: true, description: Of late. Null during a stall.}
+        alerts: {type: array, items: {type: string}, description: "A stall, a straggler, or a save that has failed."}
+
+    Stall:
+      type: object
+      required: [flagged_at, ended_at, message]
+      properties:
+        flagged_at: {type: string, format: date-time}
+        ended_at: {type: string, format: date-time, nullable: true}
+        message: {type: string}
+
+    StallPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Stall"}}
+        next_cursor: {type: string}
+
+    Traffic:
+      type: object
+      required: [node, kind, calls, bytes]
+      properties:
+        node: {type: string}
+        kind: {type: string, enum: [collective, call, shuffle, tensor, index, checkpoint]}
+        calls: {type: integer, format: int64, description: That the node's ranks have made.}
+        bytes: {type: integer, format: int64, description: That those calls have handed over or got back.}
+
+    TrafficList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Traffic"}}
 
     Job:
       allOf:
@@ -1173,7 +1395,7 @@ components:
 
     Rank:
       type: object
-      required: [role, rank, local_rank, node, state, gpus, pid, exit_code]
+      required: [role, rank, local_rank, node, state, gpus, pid, exit_code, lag]
       properties:
         role: {type: string}
         rank: {type: integer}
@@ -1186,6 +1408,11 @@ components:
         gpus: {type: array, items: {type: string}, description: The node's indexes of the GPUs that are this rank's.}
         pid: {type: integer, nullable: true}
         exit_code: {type: integer, nullable: true, description: Minus the signal's number if a signal ended it.}
+        lag:
+          description: The share of recent time for which others of its role have waited and it has not. Null if it is not measured.
+          type: number
+          format: double
+          nullable: true
 
     Failure:
       type: object
@@ -1365,7 +1592,7 @@ components:
     IndexVersion:
       type: object
       required: [job, index, attempt, number, state, built_at_step, weights, dim, type, metric, vectors, bytes, started_at,
-        build_seconds, adopted_at_step, waited_seconds, id, folder, path, nodes, pinned, error]
+        build_seconds, adopted_at, adopted_at_step, waited_seconds, id, folder, path, nodes, pinned, error]
       properties:
         job: {type: string, description: The one that built it.}
         index: {type: string}
@@ -1384,6 +1611,7 @@ components:
         bytes: {type: integer, format: int64}
         started_at: {type: string, format: date-time}
         build_seconds: {type: number, format: double, nullable: true, description: From its weights' hand-over until it was published.}
+        adopted_at: {type: string, format: date-time, nullable: true, description: When the trainers first switched to it.}
         adopted_at_step: {type: integer, format: int64, nullable: true}
         waited_seconds: {type: number, format: double, description: How long the trainers waited for it.}
         id: {type: string, description: "Begins the names of its files. Like `folder` and `path`, it is empty until the version is stored."}
@@ -1470,6 +1698,44 @@ components:
         items: {type: array, items: {$ref: "#/components/schemas/MetricPoint"}}
         next_cursor: {type: string}
 
+    MetricName:
+      type: object
+      required: [name, points, latest]
+      properties:
+        name: {type: string}
+        points: {type: integer, format: int64}
+        latest: {$ref: "#/components/schemas/MetricValue"}
+
+    MetricNamePage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/MetricName"}}
+        next_cursor: {type: string}
+
+    Axis: {type: string, enum: [step, time], default: step}
+
+    Curve:
+      type: object
+      required: [lines]
+      properties:
+        lines: {type: array, items: {$ref: "#/components/schemas/CurveLine"}, description: "By role, rank and attempt."}
+
+    CurveLine:
+      type: object
+      description: One attempt's points. The first four lists have an entry for each bucket that has a finite value.
+      required: [role, rank, attempt, undone, x, mean, low, high, not_finite]
+      properties:
+        role: {type: string}
+        rank: {type: integer, nullable: true, description: Null unless `by_rank` was asked for.}
+        attempt: {type: integer}
+        undone: {type: boolean, description: A later attempt went back to before these steps.}
+        x: {type: array, items: {type: number, format: double}, description: The middle of the bucket's points on the axis.}
+        mean: {type: array, items: {type: number, format: double}}
+        low: {type: array, items: {type: number, format: double}}
+        high: {type: array, items: {type: number, format: double}}
+        not_finite: {type: array, items: {type: number, format: double}, description: The `x` of the buckets with NaN or an infinity.}
+
     Event:
       type: object
       required: [id, type, at, message]
@@ -1495,8 +1761,12 @@ components:
 
     Node:
       type: object
-      required: [name, state, address, slots, free_slots, cpus, gpus, jobs, version, agent_pid, connected_at, last_seen_at, restriction]
+      required: [name, state, address, slots, free_slots, cpus, gpus, jobs, version, agent_pid, connected_at, last_seen_at, restriction, load]
       properties:
+        load:
+          description: Null unless it is ready and has been measured.
+          nullable: true
+          allOf: [{$ref: "#/components/schemas/Load"}]
         restriction:
           nullable: true
           allOf: [{$ref: "#/components/schemas/Restriction"}]
@@ -1517,6 +1787,24 @@ components:
         agent_pid: {type: integer}
         connected_at: {type: string, format: date-time}
         last_seen_at: {type: string, format: date-time}
+
+    Load:
+      type: object
+      description: Of the whole machine, over the last few seconds.
+      required: [cpu_share, memory_bytes, used_memory_bytes, gpus]
+      properties:
+        cpu_share: {type: number, format: double, description: From 0 to 1.}
+        memory_bytes: {type: integer, format: int64}
+        used_memory_bytes: {type: integer, format: int64}
+        gpus: {type: array, items: {$ref: "#/components/schemas/GPULoad"}}
+
+    GPULoad:
+      type: object
+      required: [index, share, used_memory_bytes]
+      properties:
+        index: {type: string}
+        share: {type: number, format: double, description: "Of the time in which it computed, from 0 to 1."}
+        used_memory_bytes: {type: integer, format: int64}
 
     Restriction:
       type: object

@@ -47,7 +47,7 @@ func TestEveryRouteWantsItsKindOfToken(t *testing.T) {
 		}
 		assert.Equal(t, http.StatusForbidden, f.as(wrongKind).call(line, "").StatusCode, line)
 	})
-	assert.ElementsMatch(t, []string{"/", "/jobs/{id}", "/nodes", "/assets/{name}", "/healthz", "/openapi.yaml", "/sign-in/{code}"}, open)
+	assert.ElementsMatch(t, []string{"/", "/jobs", "/jobs/{id}", "/jobs/{id}/{tab}", "/submit", "/compare", "/reference", "/nodes", "/assets/{name}", "/healthz", "/openapi.yaml", "/sign-in/{code}"}, open)
 }
 
 func TestTokens(t *testing.T) {

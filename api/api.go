@@ -4,6 +4,7 @@ package api
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -68,21 +69,32 @@ func exchangeOf(ctx context.Context) *exchange { return ctx.Value(exchangeKey{})
 // over the connection, is in the agents' protocol, or is encoded already.
 type direct func(http.ResponseWriter) error
 
-func (d direct) VisitConnectAgentResponse(w http.ResponseWriter) error   { return d(w) }
-func (d direct) VisitDownloadBundleResponse(w http.ResponseWriter) error { return d(w) }
-func (d direct) VisitFollowEventsResponse(w http.ResponseWriter) error   { return d(w) }
-func (d direct) VisitFollowLogsResponse(w http.ResponseWriter) error     { return d(w) }
-func (d direct) VisitGetMetricsResponse(w http.ResponseWriter) error     { return d(w) }
-func (d direct) VisitLocatePathResponse(w http.ResponseWriter) error     { return d(w) }
-func (d direct) VisitAcceptTunnelResponse(w http.ResponseWriter) error   { return d(w) }
-func (d direct) VisitDeleteFolderResponse(w http.ResponseWriter) error   { return d(w) }
-func (d direct) VisitDigestFileResponse(w http.ResponseWriter) error     { return d(w) }
-func (d direct) VisitExecResponse(w http.ResponseWriter) error           { return d(w) }
-func (d direct) VisitListFilesResponse(w http.ResponseWriter) error      { return d(w) }
-func (d direct) VisitListSavedFilesResponse(w http.ResponseWriter) error { return d(w) }
-func (d direct) VisitReadFileResponse(w http.ResponseWriter) error       { return d(w) }
-func (d direct) VisitReadSavedFileResponse(w http.ResponseWriter) error  { return d(w) }
-func (d direct) VisitReadTensorRowsResponse(w http.ResponseWriter) error { return d(w) }
+func (d direct) VisitConnectAgentResponse(w http.ResponseWriter) error    { return d(w) }
+func (d direct) VisitDownloadBundleResponse(w http.ResponseWriter) error  { return d(w) }
+func (d direct) VisitFollowEventsResponse(w http.ResponseWriter) error    { return d(w) }
+func (d direct) VisitFollowLogsResponse(w http.ResponseWriter) error      { return d(w) }
+func (d direct) VisitGetMetricsResponse(w http.ResponseWriter) error      { return d(w) }
+func (d direct) VisitLocatePathResponse(w http.ResponseWriter) error      { return d(w) }
+func (d direct) VisitAcceptTunnelResponse(w http.ResponseWriter) error    { return d(w) }
+func (d direct) VisitDeleteFolderResponse(w http.ResponseWriter) error    { return d(w) }
+func (d direct) VisitDigestFileResponse(w http.ResponseWriter) error      { return d(w) }
+func (d direct) VisitExecResponse(w http.ResponseWriter) error            { return d(w) }
+func (d direct) VisitListFilesResponse(w http.ResponseWriter) error       { return d(w) }
+func (d direct) VisitListSavedFilesResponse(w http.ResponseWriter) error  { return d(w) }
+func (d direct) VisitReadFileResponse(w http.ResponseWriter) error        { return d(w) }
+func (d direct) VisitReadSavedFileResponse(w http.ResponseWriter) error   { return d(w) }
+func (d direct) VisitReadTensorRowsResponse(w http.ResponseWriter) error  { return d(w) }
+func (d direct) VisitReadJobFileResponse(w http.ResponseWriter) error     { return d(w) }
+func (d direct) VisitDownloadLogsResponse(w http.ResponseWriter) error    { return d(w) }
+func (d direct) VisitDownloadMetricsResponse(w http.ResponseWriter) error { return d(w) }
+
+// jsonOf is for a value whose own encoding a generated response would lose.
+func jsonOf(value any) direct {
+	return func(w http.ResponseWriter) error {
+		w.Header().Set("Content-Type", "application/json")
+		return json.NewEncoder(w).Encode(value)
+	}
+}
 
 func valueOr[T any](optional *T, fallback T) T {
 	if optional == nil {

@@ -14,8 +14,8 @@ import (
 
 func (s *server) ListCheckpoints(ctx context.Context, request openapi.ListCheckpointsRequestObject) (openapi.ListCheckpointsResponseObject, error) {
 	params := request.Params
-	if _, err := s.Store.JobState(ctx, request.ID); err != nil {
-		return nil, missing(err, "id", "job", request.ID)
+	if err := s.checkJob(ctx, request.ID); err != nil {
+		return nil, err
 	}
 	filter := store.CheckpointFilter{Job: request.ID, Step: params.Step, WithDeleted: valueOr(params.Deleted, false)}
 	if params.Cursor != nil {

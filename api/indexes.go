@@ -14,8 +14,8 @@ import (
 
 func (s *server) ListIndexVersions(ctx context.Context, request openapi.ListIndexVersionsRequestObject) (openapi.ListIndexVersionsResponseObject, error) {
 	params := request.Params
-	if _, err := s.Store.JobState(ctx, request.ID); err != nil {
-		return nil, missing(err, "id", "job", request.ID)
+	if err := s.checkJob(ctx, request.ID); err != nil {
+		return nil, err
 	}
 	before, err := strconv.ParseInt(valueOr(params.Cursor, strconv.FormatInt(math.MaxInt64, 10)), 10, 64)
 	if err != nil {
@@ -74,8 +74,8 @@ func (s *server) indexVersion(ctx context.Context, jobID, index, version string)
 	if err != nil {
 		return none, err
 	}
-	if _, err := s.Store.JobState(ctx, jobID); err != nil {
-		return none, missing(err, "id", "job", jobID)
+	if err := s.checkJob(ctx, jobID); err != nil {
+		return none, err
 	}
 	v, err := s.Store.IndexVersion(ctx, jobID, index, name)
 	return v, missing(err, "version", "version", index+"@"+version+" of job "+jobID)
@@ -113,7 +113,8 @@ func renderIndexVersion(v store.IndexVersion) openapi.IndexVersion {
 	rendered := openapi.IndexVersion{
 		Job: v.Job, Index: v.Index, Attempt: v.Attempt, Number: v.Number, State: openapi.IndexVersionState(v.State),
 		BuiltAtStep: v.BuiltAtStep, Weights: v.Weights, Dim: v.Dim, Type: v.Type, Metric: v.Metric, Vectors: v.Vectors, Bytes: v.Bytes,
-		StartedAt: v.StartedAt, BuildSeconds: unlessZero(v.BuildTime.Seconds()), AdoptedAtStep: v.AdoptedAtStep, WaitedSeconds: v.Waited.Seconds(),
+		StartedAt: v.StartedAt, BuildSeconds: unlessZero(v.BuildTime.Seconds()), AdoptedAt: unlessZero(v.AdoptedAt),
+		AdoptedAtStep: v.AdoptedAtStep, WaitedSeconds: v.Waited.Seconds(),
 		ID: v.ID, Folder: v.Folder, Path: v.Path, Nodes: v.Nodes, Pinned: v.Pinned, Error: unlessZero(v.Error),
 	}
 	if v.DeletionJob != "" && v.State != job.IndexDeleted {

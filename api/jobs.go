@@ -78,6 +78,11 @@ func (s *server) CancelJob(ctx context.Context, request openapi.CancelJobRequest
 	return openapi.CancelJob202JSONResponse(j), err
 }
 
+func (s *server) checkJob(ctx context.Context, id string) error {
+	_, err := s.Store.JobState(ctx, id)
+	return missing(err, "id", "job", id)
+}
+
 func (s *server) job(ctx context.Context, id string) (openapi.Job, error) {
 	j, err := s.Store.Job(ctx, id)
 	if err != nil {
@@ -92,14 +97,18 @@ func (s *server) job(ctx context.Context, id string) (openapi.Job, error) {
 		rendered.LatestCheckpoint = new(renderCheckpoint(*durable))
 	}
 	if failed != nil {
-		rendered.CheckpointError = new(fmt.Sprintf("the save of step %d failed: %s", failed.Step, failed.Error))
+		rendered.CheckpointError = new(describeFailedSave(*failed))
 	}
+	rendered.Activity = renderActivity(j, failed)
 	return rendered, err
 }
 
 func (s *server) ListJobs(ctx context.Context, request openapi.ListJobsRequestObject) (openapi.ListJobsResponseObject, error) {
 	params := request.Params
-	filter := store.JobFilter{Name: valueOr(params.Name, ""), Owner: valueOr(params.Owner, ""), Before: valueOr(params.Cursor, "")}
+	filter := store.JobFilter{
+		Name: valueOr(params.Name, ""), Owner: valueOr(params.Owner, ""),
+		Search: valueOr(params.Search, ""), Before: valueOr(params.Cursor, ""),
+	}
 	for _, state := range valueOr(params.State, nil) {
 		filter.States = append(filter.States, job.State(state))
 	}
@@ -115,9 +124,22 @@ func (s *server) ListJobs(ctx context.Context, request openapi.ListJobsRequestOb
 			return nil, errBadCursor
 		}
 	}
-	items, next, err := page(params.Limit, func(limit int) ([]job.Job, error) {
+	var failedSaves map[string]*store.Checkpoint
+	items, next, err := page(params.Limit, func(limit int) (jobs []job.Job, err error) {
 		filter.Limit = limit
-		return s.Store.Jobs(ctx, filter)
-	}, func(j job.Job) (openapi.JobSummary, string) { return renderSummary(j), j.ID })
+		if jobs, err = s.Store.Jobs(ctx, filter); err == nil {
+			failedSaves, err = s.Store.FailedSaves(ctx, jobs)
+		}
+		return jobs, err
+	}, func(j job.Job) (openapi.JobSummary, string) {
+		summary := renderSummary(j)
+		summary.Activity = renderActivity(j, failedSaves[j.ID])
+		return summary, j.ID
+	})
 	return openapi.ListJobs200JSONResponse{Items: items, NextCursor: next}, err
+}
+
+func (s *server) ReadJobFile(_ context.Context, request openapi.ReadJobFileRequestObject) (openapi.ReadJobFileResponseObject, error) {
+	spec, err := jobfile.FromYAML([]byte(request.Body.Text))
+	return jsonOf(spec), err
 }

@@ -12,7 +12,10 @@ const linesPerMessage = 1000
 
 func (s *server) ListLogs(ctx context.Context, request openapi.ListLogsRequestObject) (openapi.ListLogsResponseObject, error) {
 	params := request.Params
-	filter := store.LogFilter{Job: request.ID, Attempt: params.Attempt, Role: params.Role, Rank: params.Rank}
+	filter := store.LogFilter{Job: request.ID, Attempt: params.Attempt, Role: params.Role, Rank: params.Rank, Search: valueOr(params.Search, "")}
+	if params.Before != nil {
+		return s.listLogsBefore(ctx, filter, params)
+	}
 	var resume *int64
 	if params.Cursor != nil {
 		id, err := strconv.ParseInt(*params.Cursor, 10, 64)
@@ -33,17 +36,36 @@ func (s *server) ListLogs(ctx context.Context, request openapi.ListLogsRequestOb
 	return response, err
 }
 
+func (s *server) listLogsBefore(ctx context.Context, filter store.LogFilter, params openapi.ListLogsParams) (openapi.ListLogsResponseObject, error) {
+	if params.Cursor != nil || params.Tail != nil {
+		return nil, invalid("before", "cannot be given with cursor or tail")
+	}
+	if err := s.checkJob(ctx, filter.Job); err != nil {
+		return nil, err
+	}
+	lines, err := s.Store.LogsBefore(ctx, filter, *params.Before, valueOr(params.Limit, defaultLimit))
+	return openapi.ListLogs200JSONResponse{Items: renderLines(lines)}, err
+}
+
 func (s *server) FollowLogs(ctx context.Context, request openapi.FollowLogsRequestObject) (openapi.FollowLogsResponseObject, error) {
 	params := request.Params
-	filter := store.LogFilter{Job: request.ID, Attempt: params.Attempt, Role: params.Role, Rank: params.Rank}
+	filter := store.LogFilter{Job: request.ID, Attempt: params.Attempt, Role: params.Role, Rank: params.Rank, Search: valueOr(params.Search, "")}
 	after, err := s.logStart(ctx, filter, params.LastEventID, params.Tail)
+	var searched int64 // up to here, or a rare word would be sought in the same lines at every turn
 	return s.stream(ctx, store.TopicLog(request.ID), after, func(stream *eventStream) (progress, error) {
 		// The state comes first: a log that is read after its job's end is whole.
 		state, err := s.Store.JobState(ctx, request.ID)
 		if err != nil {
 			return finished, err
 		}
-		lines, more, err := s.Store.Logs(ctx, filter, stream.lastID, linesPerMessage)
+		stored, err := s.Store.LastLineID(ctx, request.ID)
+		if err != nil {
+			return finished, err
+		}
+		lines, more, err := s.Store.Logs(ctx, filter, max(stream.lastID, searched), linesPerMessage)
+		if !more {
+			searched = stored
+		}
 		if len(lines) > 0 {
 			err = stream.send(lines[len(lines)-1].ID, renderLines(lines))
 		}
@@ -60,8 +82,8 @@ func (s *server) FollowLogs(ctx context.Context, request openapi.FollowLogsReque
 
 // logStart returns the id after which to read.
 func (s *server) logStart(ctx context.Context, filter store.LogFilter, resume *int64, tail *int) (int64, error) {
-	if _, err := s.Store.JobState(ctx, filter.Job); err != nil {
-		return 0, missing(err, "id", "job", filter.Job)
+	if err := s.checkJob(ctx, filter.Job); err != nil {
+		return 0, err
 	}
 	if resume == nil && tail != nil {
 		return s.Store.LogTail(ctx, filter, *tail)

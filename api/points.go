@@ -14,8 +14,8 @@ func (s *server) ListMetricPoints(ctx context.Context, request openapi.ListMetri
 	if err != nil {
 		return nil, errBadCursor
 	}
-	if _, err := s.Store.JobState(ctx, request.ID); err != nil {
-		return nil, missing(err, "id", "job", request.ID)
+	if err := s.checkJob(ctx, request.ID); err != nil {
+		return nil, err
 	}
 	source := store.LogFilter{Job: request.ID, Attempt: params.Attempt, Role: params.Role, Rank: params.Rank}
 	points, more, err := s.Store.Metrics(ctx, store.MetricFilter{LogFilter: source, Name: params.Name}, after, valueOr(params.Limit, defaultLimit))

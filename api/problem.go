@@ -19,6 +19,7 @@ type problem struct {
 	status int
 	field  string
 	detail string
+	line   int // in a job file
 }
 
 func (p *problem) Error() string { return p.detail }
@@ -58,6 +59,7 @@ func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	w.WriteHeader(p.status)
 	_ = json.NewEncoder(w).Encode(openapi.Problem{
 		Type: "about:blank", Title: http.StatusText(p.status), Status: p.status, Detail: p.detail, Field: unlessZero(p.field),
+		Line: unlessZero(p.line),
 	})
 }
 
@@ -66,7 +68,9 @@ func (s *server) explain(r *http.Request, err error) *problem {
 		return p
 	}
 	if field, ok := errors.AsType[*job.FieldError](err); ok {
-		return invalid(field.Field, field.Message)
+		p := invalid(field.Field, field.Message)
+		p.line = field.Line
+		return p
 	}
 	if refusal, ok := errors.AsType[store.Refusal](err); ok {
 		return problemf(http.StatusConflict, "", "%s", refusal)

@@ -104,6 +104,7 @@ func renderGoodput(g job.Goodput) openapi.Goodput {
 // renderRanks lists every rank that was placed, started or not, by role and rank.
 func renderRanks(spec job.Spec, attempt job.Attempt) []openapi.Rank {
 	var ranks []openapi.Rank
+	lags := attempt.Lags()
 	for _, placement := range attempt.Placements {
 		started := placement.Report.Ranks // in the order of the shares
 		for _, share := range placement.Shares {
@@ -118,6 +119,9 @@ func renderRanks(spec job.Spec, attempt job.Attempt) []openapi.Rank {
 				}
 				if exit != nil {
 					rank.ExitCode = &exit.Code
+				}
+				if lag, measured := lags[job.RankID{Role: rank.Role, Rank: rank.Rank}]; measured {
+					rank.Lag = &lag
 				}
 				rank.State = rankState(placement, rank.PID != nil, exit)
 				ranks = append(ranks, rank)

@@ -13,8 +13,8 @@ import (
 )
 
 func (s *server) ListShuffles(ctx context.Context, request openapi.ListShufflesRequestObject) (openapi.ListShufflesResponseObject, error) {
-	if _, err := s.Store.JobState(ctx, request.ID); err != nil {
-		return nil, missing(err, "id", "job", request.ID)
+	if err := s.checkJob(ctx, request.ID); err != nil {
+		return nil, err
 	}
 	after, err := strconv.ParseInt(valueOr(request.Params.Cursor, "0"), 10, 64)
 	if err != nil {

@@ -11,8 +11,8 @@ import (
 )
 
 func (s *server) ListTensors(ctx context.Context, request openapi.ListTensorsRequestObject) (openapi.ListTensorsResponseObject, error) {
-	if _, err := s.Store.JobState(ctx, request.ID); err != nil {
-		return nil, missing(err, "id", "job", request.ID)
+	if err := s.checkJob(ctx, request.ID); err != nil {
+		return nil, err
 	}
 	from, err := strconv.ParseInt(valueOr(request.Params.Cursor, "0"), 10, 64)
 	if err != nil {

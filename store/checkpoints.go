@@ -85,6 +85,26 @@ func (s *Store) LatestSaves(ctx context.Context, jobID string) (durable, failed 
 	return durable, failed, err
 }
 
+// FailedSaves is LatestSaves' second result for each running job that has one.
+func (s *Store) FailedSaves(ctx context.Context, jobs []job.Job) (map[string]*Checkpoint, error) {
+	var running []string
+	for _, j := range jobs {
+		if j.State == job.Running {
+			running = append(running, j.ID)
+		}
+	}
+	found, err := queryAll(ctx, s.pool, scanCheckpoint, `
+		SELECT `+checkpointColumns+` FROM unnest($1::text[]) running, LATERAL (
+			SELECT * FROM checkpoints WHERE job_id = running AND kind NOT IN ('memory', 'index') AND (state = 'failed' OR to_durable > 0)
+			ORDER BY at DESC, id DESC LIMIT 1
+		) newest WHERE state = 'failed'`, running)
+	failed := map[string]*Checkpoint{}
+	for _, c := range found {
+		failed[c.Job] = &c
+	}
+	return failed, err
+}
+
 func (s *Store) pinnedCheckpoints(ctx context.Context) ([]string, error) {
 	return queryOne(ctx, s.pool, pgx.RowTo[[]string], `SELECT array_agg(id ORDER BY id) FROM checkpoints WHERE pinned`)
 }

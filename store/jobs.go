@@ -108,19 +108,22 @@ func (s *Store) JobState(ctx context.Context, id string) (job.State, error) {
 type JobFilter struct {
 	States      []job.State
 	Name, Owner string
+	Search      string              // in its id, name, owner or labels
 	Labels      []map[string]string // each must be among the job's
 	Before      string              // a job's id
 	Limit       int
 }
 
-// Jobs lists jobs without their attempts, newest first.
+// Jobs lists jobs, newest first. A running one has its latest attempt, and the others none.
 func (s *Store) Jobs(ctx context.Context, f JobFilter) ([]job.Job, error) {
+	const latest = `a.number = (SELECT max(number) FROM attempts WHERE job_id = j.id)`
 	return queryAll(ctx, s.pool, scanJob, `
-		SELECT `+jobColumns+`, NULL::json FROM jobs j
+		SELECT `+jobColumns+`, CASE WHEN state = 'running' THEN `+attemptsOfJob(latest)+` END FROM jobs j
 		WHERE ($1::text[] IS NULL OR state = ANY($1)) AND ($2 = '' OR name = $2) AND ($3 = '' OR owner = $3)
 			AND ($4::jsonb[] IS NULL OR labels @> ALL($4)) AND ($5 = '' OR position < (SELECT position FROM jobs WHERE id = $5))
+			AND ($7 = '' OR keywords LIKE lower($7))
 		ORDER BY position DESC LIMIT nullif($6, 0)`,
-		planAfresh, f.States, f.Name, f.Owner, f.Labels, f.Before, f.Limit)
+		planAfresh, f.States, f.Name, f.Owner, f.Labels, f.Before, f.Limit, containing(f.Search))
 }
 
 // ActiveJobCounts returns how many jobs are queued and how many are running.

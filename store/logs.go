@@ -13,16 +13,6 @@ import (
 	"github.com/rankyard/rankyard/internal/words"
 )
 
-// One read returns no more text than this, plus its last line.
-const maxLogReadBytes = 1 << 20
-
-// LogLine is a stored line.
-type LogLine struct {
-	ID      int64 // rises within the job, in commit order
-	Attempt int
-	job.LogLine
-}
-
 // AppendLogs stores a batch's lines, metrics, shuffles and registry records if it continues
 // the node's log exactly, and in any case says where that log now stands.
 func (s *Store) AppendLogs(ctx context.Context, node string, batch wire.Logs) (wire.Stored, error) {
@@ -120,35 +110,4 @@ func (c *change) dropReplacedLines(ctx context.Context, batch wire.Logs, firstID
 			JOIN json_to_recordset($3) AS latest (role text, rank integer, stream text, id bigint) USING (role, rank, stream)
 			WHERE unfinished.id < latest.id))`, batch.Job, batch.Attempt, slices.Collect(maps.Values(bySource)))
 	return err
-}
-
-// LogFilter selects lines of one job's log. Its nil fields select all.
-type LogFilter struct {
-	Job           string
-	Attempt, Rank *int
-	Role          *string
-}
-
-const logCondition = `job_id = $1 AND ($2::int IS NULL OR attempt = $2) AND ($3::int IS NULL OR rank = $3) AND ($4::text IS NULL OR role = $4)`
-
-// Logs returns up to limit lines after an id, and whether more follow them.
-func (s *Store) Logs(ctx context.Context, f LogFilter, after int64, limit int) (lines []LogLine, more bool, err error) {
-	lines, err = queryAll(ctx, s.pool, func(row pgx.CollectableRow) (line LogLine, err error) {
-		err = row.Scan(&line.ID, &line.Attempt, &line.Role, &line.Rank, &line.Stream, &line.At, &line.Text, &line.Partial, &more)
-		return line, err
-	}, `
-		SELECT id, attempt, role, rank, stream, at, text, partial, more FROM (
-			SELECT *, sum(octet_length(text)) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) - octet_length(text) AS bytes_before,
-				lead(id) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) IS NOT NULL AS more
-			FROM log_lines WHERE `+logCondition+` AND id > $5 ORDER BY id LIMIT $6
-		) page WHERE bytes_before < $7 ORDER BY id`,
-		planAfresh, f.Job, f.Attempt, f.Rank, f.Role, after, limit, maxLogReadBytes)
-	return lines, more, err
-}
-
-// LogTail returns the id after which the last count lines come.
-func (s *Store) LogTail(ctx context.Context, f LogFilter, count int) (int64, error) {
-	return queryOne(ctx, s.pool, pgx.RowTo[int64], `
-		SELECT coalesce((SELECT id FROM log_lines WHERE `+logCondition+` ORDER BY id DESC OFFSET $5 LIMIT 1), 0)`,
-		planAfresh, f.Job, f.Attempt, f.Rank, f.Role, count)
 }

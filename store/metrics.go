@@ -40,18 +40,24 @@ func (c *change) insertMetrics(ctx context.Context, batch wire.Logs) error {
 	if err != nil {
 		return err
 	}
-	rows := make([][]any, 0, count)
+	points := make([]MetricPoint, 0, count)
 	for _, record := range batch.Metrics {
 		for _, name := range slices.Sorted(maps.Keys(record.Values)) {
-			rows = append(rows, []any{
-				batch.Job, firstID + int64(len(rows)), storableUpTo(name, job.MaxMetricNameBytes), batch.Attempt,
-				record.Role, record.Rank, record.Step, float64(record.Values[name]), record.At,
+			points = append(points, MetricPoint{
+				ID: firstID + int64(len(points)), Name: storableUpTo(name, job.MaxMetricNameBytes), Attempt: batch.Attempt,
+				Role: record.Role, Rank: record.Rank, Step: record.Step, Value: float64(record.Values[name]), At: record.At.Truncate(time.Microsecond),
 			})
 		}
 	}
 	columns := []string{"job_id", "id", "name", "attempt", "role", "rank", "step", "value", "at"}
-	_, err = c.CopyFrom(ctx, pgx.Identifier{"metric_points"}, columns, pgx.CopyFromRows(rows))
-	return err
+	_, err = c.CopyFrom(ctx, pgx.Identifier{"metric_points"}, columns, pgx.CopyFromSlice(count, func(i int) ([]any, error) {
+		p := points[i]
+		return []any{batch.Job, p.ID, p.Name, p.Attempt, p.Role, p.Rank, p.Step, p.Value, p.At}, nil
+	}))
+	if err != nil {
+		return err
+	}
+	return c.summarize(ctx, batch.Key, points)
 }
 
 // storableUpTo mends a name that Postgres would refuse: its batch would be sent for ever, and the job never end.
@@ -60,7 +66,7 @@ func storableUpTo(name string, bytes int) string {
 	return strings.ToValidUTF8(name[:min(len(name), bytes)], "")
 }
 
-// MetricFilter selects points of one job. Its nil fields select all.
+// MetricFilter selects points of one job. Its nil fields select all, apart from Rankyard's own metrics.
 type MetricFilter struct {
 	LogFilter
 	Name *string
@@ -70,7 +76,7 @@ type MetricFilter struct {
 func (s *Store) Metrics(ctx context.Context, f MetricFilter, after int64, limit int) (points []MetricPoint, more bool, err error) {
 	points, err = queryAll(ctx, s.pool, pgx.RowToStructByPos[MetricPoint], `
 		SELECT id, name, attempt, role, rank, step, value, at FROM metric_points
-		WHERE `+logCondition+` AND ($5::text IS NULL OR name = $5) AND id > $6 ORDER BY id LIMIT $7`,
-		planAfresh, f.Job, f.Attempt, f.Rank, f.Role, f.Name, after, limit+1)
+		WHERE `+sourceCondition+` AND ($5::text IS NULL AND NOT starts_with(name, $8) OR name = $5) AND id > $6 ORDER BY id LIMIT $7`,
+		planAfresh, f.Job, f.Attempt, f.Rank, f.Role, f.Name, after, limit+1, job.OwnMetrics)
 	return points[:min(len(points), limit)], len(points) > limit, err
 }

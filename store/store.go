@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -113,3 +114,13 @@ func queryOne[T any](ctx context.Context, db database, scan pgx.RowToFunc[T], sq
 // A query with optional filters is planned for its arguments each time, since no
 // one plan suits all of them.
 const planAfresh = pgx.QueryExecModeCacheDescribe
+
+var likeEscapes = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+
+// containing returns the LIKE pattern for a text anywhere, or "" for none.
+func containing(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "%" + likeEscapes.Replace(text) + "%"
+}

@@ -194,7 +194,7 @@ func (c *cycle) adopted(serial int64, a adoption) {
 	c.Change(func() {
 		if v := c.ready; v != nil && v.serial == serial {
 			v.AdoptedAtStep, v.Waited, adopted = &a.Step, a.Waited, v.forRanks()
-			c.ready = nil
+			v.AdoptedAt, c.ready = time.Now(), nil
 			c.switchTo(v)
 		}
 	})

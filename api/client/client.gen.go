@@ -43,6 +43,24 @@ func (e AttemptPhase) Valid() bool {
 	}
 }
 
+// Defines values for Axis.
+const (
+	AxisStep Axis = "step"
+	AxisTime Axis = "time"
+)
+
+// Valid indicates whether the value is a known member of the Axis enum.
+func (e Axis) Valid() bool {
+	switch e {
+	case AxisStep:
+		return true
+	case AxisTime:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for CheckpointKind.
 const (
 	CheckpointKindMemory   CheckpointKind = "memory"
@@ -400,6 +418,48 @@ func (e TokenKind) Valid() bool {
 	}
 }
 
+// Defines values for TrafficKind.
+const (
+	TrafficKindCall       TrafficKind = "call"
+	TrafficKindCheckpoint TrafficKind = "checkpoint"
+	TrafficKindCollective TrafficKind = "collective"
+	TrafficKindIndex      TrafficKind = "index"
+	TrafficKindShuffle    TrafficKind = "shuffle"
+	TrafficKindTensor     TrafficKind = "tensor"
+)
+
+// Valid indicates whether the value is a known member of the TrafficKind enum.
+func (e TrafficKind) Valid() bool {
+	switch e {
+	case TrafficKindCall:
+		return true
+	case TrafficKindCheckpoint:
+		return true
+	case TrafficKindCollective:
+		return true
+	case TrafficKindIndex:
+		return true
+	case TrafficKindShuffle:
+		return true
+	case TrafficKindTensor:
+		return true
+	default:
+		return false
+	}
+}
+
+// Activity How a running job is getting on.
+type Activity struct {
+	// Alerts A stall, a straggler, or a save that has failed.
+	Alerts []string `json:"alerts"`
+	Nodes  int      `json:"nodes"`
+	Ranks  int      `json:"ranks"`
+	Step   *int64   `json:"step"`
+
+	// StepsPerSecond Of late. Null during a stall.
+	StepsPerSecond *float64 `json:"steps_per_second"`
+}
+
 // Attempt defines model for Attempt.
 type Attempt struct {
 	EndedAt *time.Time   `json:"ended_at"`
@@ -422,6 +482,9 @@ type Attempt struct {
 
 // AttemptPhase defines model for Attempt.Phase.
 type AttemptPhase string
+
+// Axis defines model for Axis.
+type Axis string
 
 // Bundle defines model for Bundle.
 type Bundle struct {
@@ -477,6 +540,33 @@ type CheckpointState string
 type CheckpointPage struct {
 	Items      []Checkpoint `json:"items"`
 	NextCursor *string      `json:"next_cursor,omitempty"`
+}
+
+// Curve defines model for Curve.
+type Curve struct {
+	// Lines By role, rank and attempt.
+	Lines []CurveLine `json:"lines"`
+}
+
+// CurveLine One attempt's points. The first four lists have an entry for each bucket that has a finite value.
+type CurveLine struct {
+	Attempt int       `json:"attempt"`
+	High    []float64 `json:"high"`
+	Low     []float64 `json:"low"`
+	Mean    []float64 `json:"mean"`
+
+	// NotFinite The `x` of the buckets with NaN or an infinity.
+	NotFinite []float64 `json:"not_finite"`
+
+	// Rank Null unless `by_rank` was asked for.
+	Rank *int   `json:"rank"`
+	Role string `json:"role"`
+
+	// Undone A later attempt went back to before these steps.
+	Undone bool `json:"undone"`
+
+	// X The middle of the bucket's points on the axis.
+	X []float64 `json:"x"`
 }
 
 // DeletionRequest defines model for DeletionRequest.
@@ -600,6 +690,15 @@ type GPU struct {
 	UUID        string           `json:"uuid"`
 }
 
+// GPULoad defines model for GPULoad.
+type GPULoad struct {
+	Index string `json:"index"`
+
+	// Share Of the time in which it computed, from 0 to 1.
+	Share           float64 `json:"share"`
+	UsedMemoryBytes int64   `json:"used_memory_bytes"`
+}
+
 // Goodput How the time since the first attempt began has gone.
 type Goodput struct {
 	// QueuedSeconds Between attempts.
@@ -655,8 +754,10 @@ type IndexQuery struct {
 
 // IndexVersion defines model for IndexVersion.
 type IndexVersion struct {
-	AdoptedAtStep *int64 `json:"adopted_at_step"`
-	Attempt       int    `json:"attempt"`
+	// AdoptedAt When the trainers first switched to it.
+	AdoptedAt     *time.Time `json:"adopted_at"`
+	AdoptedAtStep *int64     `json:"adopted_at_step"`
+	Attempt       int        `json:"attempt"`
 
 	// BuildSeconds From its weights' hand-over until it was published.
 	BuildSeconds *float64 `json:"build_seconds"`
@@ -706,6 +807,8 @@ type IndexVersionPage struct {
 
 // Job defines model for Job.
 type Job struct {
+	// Activity Null unless it is running.
+	Activity *Activity `json:"activity"`
 	Attempts []Attempt `json:"attempts"`
 
 	// CheckpointError Why a save failed, until a later one is durable.
@@ -745,6 +848,12 @@ type Job struct {
 	State     JobState   `json:"state"`
 }
 
+// JobFile defines model for JobFile.
+type JobFile struct {
+	// Text YAML.
+	Text string `json:"text"`
+}
+
 // JobPage defines model for JobPage.
 type JobPage struct {
 	Items      []JobSummary `json:"items"`
@@ -759,6 +868,8 @@ type JobState string
 
 // JobSummary defines model for JobSummary.
 type JobSummary struct {
+	// Activity Null unless it is running.
+	Activity  *Activity  `json:"activity"`
 	CreatedAt time.Time  `json:"created_at"`
 	EndedAt   *time.Time `json:"ended_at"`
 	ID        string     `json:"id"`
@@ -774,6 +885,15 @@ type JobSummary struct {
 	ResumedFrom *string    `json:"resumed_from"`
 	StartedAt   *time.Time `json:"started_at"`
 	State       JobState   `json:"state"`
+}
+
+// Load Of the whole machine, over the last few seconds.
+type Load struct {
+	// CPUShare From 0 to 1.
+	CPUShare        float64   `json:"cpu_share"`
+	GPUs            []GPULoad `json:"gpus"`
+	MemoryBytes     int64     `json:"memory_bytes"`
+	UsedMemoryBytes int64     `json:"used_memory_bytes"`
 }
 
 // LogLine defines model for LogLine.
@@ -801,6 +921,20 @@ type LogLineStream string
 type LogPage struct {
 	Items      []LogLine `json:"items"`
 	NextCursor *string   `json:"next_cursor,omitempty"`
+}
+
+// MetricName defines model for MetricName.
+type MetricName struct {
+	// Latest A number, or the name of one that JSON cannot write.
+	Latest MetricValue `json:"latest"`
+	Name   string      `json:"name"`
+	Points int64       `json:"points"`
+}
+
+// MetricNamePage defines model for MetricNamePage.
+type MetricNamePage struct {
+	Items      []MetricName `json:"items"`
+	NextCursor *string      `json:"next_cursor,omitempty"`
 }
 
 // MetricPage defines model for MetricPage.
@@ -845,7 +979,10 @@ type Node struct {
 	// Jobs The ids of the jobs that hold slots here.
 	Jobs       []string  `json:"jobs"`
 	LastSeenAt time.Time `json:"last_seen_at"`
-	Name       string    `json:"name"`
+
+	// Load Null unless it is ready and has been measured.
+	Load *Load  `json:"load"`
+	Name string `json:"name"`
 
 	// OnlyCopies For a draining node that is asked for by name, the ids of the jobs whose newest checkpoint is only on its disk.
 	OnlyCopies  []string     `json:"only_copies,omitempty"`
@@ -879,10 +1016,13 @@ type Problem struct {
 	// Field The parameter or body field at fault.
 	//
 	// Example: roles.train.nodes
-	Field  *string `json:"field,omitempty"`
-	Status int     `json:"status"`
-	Title  string  `json:"title"`
-	Type   string  `json:"type"`
+	Field *string `json:"field,omitempty"`
+
+	// Line In a job file, counted from 1.
+	Line   *int   `json:"line,omitempty"`
+	Status int    `json:"status"`
+	Title  string `json:"title"`
+	Type   string `json:"type"`
 }
 
 // Rank defines model for Rank.
@@ -891,7 +1031,10 @@ type Rank struct {
 	ExitCode *int `json:"exit_code"`
 
 	// GPUs The node's indexes of the GPUs that are this rank's.
-	GPUs      []string `json:"gpus"`
+	GPUs []string `json:"gpus"`
+
+	// Lag The share of recent time for which others of its role have waited and it has not. Null if it is not measured.
+	Lag       *float64 `json:"lag"`
 	LocalRank int      `json:"local_rank"`
 	Node      string   `json:"node"`
 	PID       *int     `json:"pid"`
@@ -1090,6 +1233,19 @@ type Stacks struct {
 	Live bool `json:"live"`
 }
 
+// Stall defines model for Stall.
+type Stall struct {
+	EndedAt   *time.Time `json:"ended_at"`
+	FlaggedAt time.Time  `json:"flagged_at"`
+	Message   string     `json:"message"`
+}
+
+// StallPage defines model for StallPage.
+type StallPage struct {
+	Items      []Stall `json:"items"`
+	NextCursor *string `json:"next_cursor,omitempty"`
+}
+
 // Straggler A rank that the others keep waiting for.
 type Straggler struct {
 	Message string `json:"message"`
@@ -1184,6 +1340,25 @@ type TokenRequest struct {
 	Name string    `json:"name"`
 }
 
+// Traffic defines model for Traffic.
+type Traffic struct {
+	// Bytes That those calls have handed over or got back.
+	Bytes int64 `json:"bytes"`
+
+	// Calls That the node's ranks have made.
+	Calls int64       `json:"calls"`
+	Kind  TrafficKind `json:"kind"`
+	Node  string      `json:"node"`
+}
+
+// TrafficKind defines model for Traffic.Kind.
+type TrafficKind string
+
+// TrafficList defines model for TrafficList.
+type TrafficList struct {
+	Items []Traffic `json:"items"`
+}
+
 // Cursor defines model for Cursor.
 type Cursor = Text
 
@@ -1217,8 +1392,14 @@ type LogRank = int
 // LogRole defines model for LogRole.
 type LogRole = Text
 
+// LogSearch defines model for LogSearch.
+type LogSearch = Text
+
 // LogTail defines model for LogTail.
 type LogTail = int
+
+// Metric defines model for Metric.
+type Metric = Text
 
 // NodeName defines model for NodeName.
 type NodeName = string
@@ -1258,6 +1439,9 @@ type ListJobsParams struct {
 	State *[]JobState `form:"state,omitempty" json:"state,omitempty"`
 	Name  *Text       `form:"name,omitempty" json:"name,omitempty"`
 	Owner *Text       `form:"owner,omitempty" json:"owner,omitempty"`
+
+	// Search Jobs that have this text in their id, name, owner, or a label as `KEY=VALUE`. A to Z match in either case.
+	Search *Text `form:"search,omitempty" json:"search,omitempty"`
 
 	// Label Jobs that have all of these labels, each as `KEY=VALUE`.
 	Label *[]string `form:"label,omitempty" json:"label,omitempty"`
@@ -1330,13 +1514,18 @@ type ListIndexVersionsParams struct {
 
 // ListLogsParams defines parameters for ListLogs.
 type ListLogsParams struct {
-	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+	// Before Gives the last lines before this id instead, and no `next_cursor`. It excludes `cursor` and `tail`.
+	Before *int64 `form:"before,omitempty" json:"before,omitempty"`
+	Limit  *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 
 	// Cursor The `next_cursor` of the page before.
 	Cursor  *Cursor     `form:"cursor,omitempty" json:"cursor,omitempty"`
 	Attempt *LogAttempt `form:"attempt,omitempty" json:"attempt,omitempty"`
 	Role    *LogRole    `form:"role,omitempty" json:"role,omitempty"`
 	Rank    *LogRank    `form:"rank,omitempty" json:"rank,omitempty"`
+
+	// Search Lines that have this text. A to Z match in either case.
+	Search *LogSearch `form:"search,omitempty" json:"search,omitempty"`
 
 	// Tail Start this many lines before the end.
 	Tail *LogTail `form:"tail,omitempty" json:"tail,omitempty"`
@@ -1348,6 +1537,9 @@ type FollowLogsParams struct {
 	Role    *LogRole    `form:"role,omitempty" json:"role,omitempty"`
 	Rank    *LogRank    `form:"rank,omitempty" json:"rank,omitempty"`
 
+	// Search Lines that have this text. A to Z match in either case.
+	Search *LogSearch `form:"search,omitempty" json:"search,omitempty"`
+
 	// Tail Start this many lines before the end.
 	Tail *LogTail `form:"tail,omitempty" json:"tail,omitempty"`
 
@@ -1355,13 +1547,61 @@ type FollowLogsParams struct {
 	LastEventID *LastEventID `json:"Last-Event-ID,omitempty"`
 }
 
+// DownloadLogsParams defines parameters for DownloadLogs.
+type DownloadLogsParams struct {
+	Attempt *LogAttempt `form:"attempt,omitempty" json:"attempt,omitempty"`
+	Role    *LogRole    `form:"role,omitempty" json:"role,omitempty"`
+	Rank    *LogRank    `form:"rank,omitempty" json:"rank,omitempty"`
+
+	// Search Lines that have this text. A to Z match in either case.
+	Search *LogSearch `form:"search,omitempty" json:"search,omitempty"`
+}
+
 // ListMetricPointsParams defines parameters for ListMetricPoints.
 type ListMetricPointsParams struct {
-	Name    *Text       `form:"name,omitempty" json:"name,omitempty"`
+	// Name By default all but Rankyard's own, whose names start with `rankyard/`.
+	Name    *Metric     `form:"name,omitempty" json:"name,omitempty"`
 	Attempt *LogAttempt `form:"attempt,omitempty" json:"attempt,omitempty"`
 	Role    *LogRole    `form:"role,omitempty" json:"role,omitempty"`
 	Rank    *LogRank    `form:"rank,omitempty" json:"rank,omitempty"`
 	Limit   *Limit      `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// DownloadMetricsParams defines parameters for DownloadMetrics.
+type DownloadMetricsParams struct {
+	// Name By default all but Rankyard's own, whose names start with `rankyard/`.
+	Name    *Metric     `form:"name,omitempty" json:"name,omitempty"`
+	Attempt *LogAttempt `form:"attempt,omitempty" json:"attempt,omitempty"`
+	Role    *LogRole    `form:"role,omitempty" json:"role,omitempty"`
+	Rank    *LogRank    `form:"rank,omitempty" json:"rank,omitempty"`
+}
+
+// GetCurveParams defines parameters for GetCurve.
+type GetCurveParams struct {
+	Name Text `form:"name" json:"name"`
+
+	// Axis `time` is in seconds since 1970.
+	Axis *Axis `form:"axis,omitempty" json:"axis,omitempty"`
+
+	// From On that axis. By default the first point.
+	From *float64 `form:"from,omitempty" json:"from,omitempty"`
+
+	// To By default the last point.
+	To      *float64 `form:"to,omitempty" json:"to,omitempty"`
+	Buckets *int     `form:"buckets,omitempty" json:"buckets,omitempty"`
+
+	// ByRank Keeps the ranks apart. 400 if there are more than 64.
+	ByRank *bool    `form:"by_rank,omitempty" json:"by_rank,omitempty"`
+	Role   *LogRole `form:"role,omitempty" json:"role,omitempty"`
+	Rank   *LogRank `form:"rank,omitempty" json:"rank,omitempty"`
+}
+
+// ListMetricNamesParams defines parameters for ListMetricNames.
+type ListMetricNamesParams struct {
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 
 	// Cursor The `next_cursor` of the page before.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
@@ -1389,6 +1629,14 @@ type ListShufflesParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// ListStallsParams defines parameters for ListStalls.
+type ListStallsParams struct {
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
 // ListTensorsParams defines parameters for ListTensors.
 type ListTensorsParams struct {
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
@@ -1406,6 +1654,12 @@ type ReadTensorRowsParams struct {
 	// Stop The row after the last. A larger one than the tensor has means its end.
 	Stop   *int64     `form:"stop,omitempty" json:"stop,omitempty"`
 	Format *RowFormat `form:"format,omitempty" json:"format,omitempty"`
+}
+
+// ListTrafficParams defines parameters for ListTraffic.
+type ListTrafficParams struct {
+	// Attempt By default the latest.
+	Attempt *int `form:"attempt,omitempty" json:"attempt,omitempty"`
 }
 
 // ListNodesParams defines parameters for ListNodes.
@@ -1446,6 +1700,9 @@ type FollowSignInLinkParams struct {
 
 // DeleteCheckpointJSONRequestBody defines body for DeleteCheckpoint for application/json ContentType.
 type DeleteCheckpointJSONRequestBody = DeletionRequest
+
+// ReadJobFileJSONRequestBody defines body for ReadJobFile for application/json ContentType.
+type ReadJobFileJSONRequestBody = JobFile
 
 // SubmitJobJSONRequestBody defines body for SubmitJob for application/json ContentType.
 type SubmitJobJSONRequestBody = Submission
@@ -1729,6 +1986,24 @@ type ClientInterface interface {
 	// Corresponds with GET /api/v1/events (the `FollowEvents` operationId).
 	FollowEvents(ctx context.Context, params *FollowEventsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ReadJobFileWithBody Turn a job file into the body of a submission
+	//
+	// Nothing is stored. A problem has the `line` at fault.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /api/v1/job-files (the `ReadJobFile` operationId).
+	ReadJobFileWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ReadJobFile Turn a job file into the body of a submission
+	//
+	// Nothing is stored. A problem has the `line` at fault.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /api/v1/job-files (the `ReadJobFile` operationId).
+	ReadJobFile(ctx context.Context, body ReadJobFileJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ListJobs List jobs, newest first
 	//
 	// Corresponds with GET /api/v1/jobs (the `ListJobs` operationId).
@@ -1877,7 +2152,7 @@ type ClientInterface interface {
 
 	// ListLogs Read a job's log, oldest line first
 	//
-	// A page also ends once it holds 1 MiB of text.
+	// A page also ends once it holds 1 MiB of text. A line's `id` will do as a `cursor`.
 	//
 	// Corresponds with GET /api/v1/jobs/{id}/logs (the `ListLogs` operationId).
 	ListLogs(ctx context.Context, id ID, params *ListLogsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -1887,10 +2162,32 @@ type ClientInterface interface {
 	// Corresponds with GET /api/v1/jobs/{id}/logs/stream (the `FollowLogs` operationId).
 	FollowLogs(ctx context.Context, id ID, params *FollowLogsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// DownloadLogs Download a job's log
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/logs/text (the `DownloadLogs` operationId).
+	DownloadLogs(ctx context.Context, id ID, params *DownloadLogsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
 	//
 	// Corresponds with GET /api/v1/jobs/{id}/metrics (the `ListMetricPoints` operationId).
 	ListMetricPoints(ctx context.Context, id ID, params *ListMetricPointsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// DownloadMetrics Download a job's points for a spreadsheet
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/metrics/csv (the `DownloadMetrics` operationId).
+	DownloadMetrics(ctx context.Context, id ID, params *DownloadMetricsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetCurve Get a metric as few enough buckets to draw
+	//
+	// Each bucket keeps its lowest and highest value, so no spike is lost.
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/metrics/curve (the `GetCurve` operationId).
+	GetCurve(ctx context.Context, id ID, params *GetCurveParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListMetricNames List a job's metrics by name
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/metrics/names (the `ListMetricNames` operationId).
+	ListMetricNames(ctx context.Context, id ID, params *ListMetricNamesParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// RerunJobWithBody Make a job with another's code and settings, which starts afresh
 	//
@@ -1948,6 +2245,11 @@ type ClientInterface interface {
 	// Corresponds with GET /api/v1/jobs/{id}/stacks (the `GetStacks` operationId).
 	GetStacks(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ListStalls List a job's stalls, newest first
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/stalls (the `ListStalls` operationId).
+	ListStalls(ctx context.Context, id ID, params *ListStallsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// StopJob Ask a job to save a checkpoint and stop
 	//
 	// The job is `stopped` once the checkpoint is durable, and is not restarted meanwhile.
@@ -1968,6 +2270,11 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /api/v1/jobs/{id}/tensors/{name}/rows (the `ReadTensorRows` operationId).
 	ReadTensorRows(ctx context.Context, id ID, name string, params *ReadTensorRowsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListTraffic Say what each node's runner has moved for the SDKs
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/traffic (the `ListTraffic` operationId).
+	ListTraffic(ctx context.Context, id ID, params *ListTrafficParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListNodes List nodes by name
 	//
@@ -2225,6 +2532,44 @@ func (c *Client) PinCheckpoint(ctx context.Context, id ID, reqEditors ...Request
 // Corresponds with GET /api/v1/events (the `FollowEvents` operationId).
 func (c *Client) FollowEvents(ctx context.Context, params *FollowEventsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewFollowEventsRequest(c.Server, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ReadJobFileWithBody Turn a job file into the body of a submission
+//
+// Nothing is stored. A problem has the `line` at fault.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /api/v1/job-files (the `ReadJobFile` operationId).
+func (c *Client) ReadJobFileWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewReadJobFileRequestWithBody(c.Server, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ReadJobFile Turn a job file into the body of a submission
+//
+// Nothing is stored. A problem has the `line` at fault.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /api/v1/job-files (the `ReadJobFile` operationId).
+func (c *Client) ReadJobFile(ctx context.Context, body ReadJobFileJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewReadJobFileRequest(c.Server, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2583,7 +2928,7 @@ func (c *Client) PinIndexVersion(ctx context.Context, id ID, name IndexName, ver
 
 // ListLogs Read a job's log, oldest line first
 //
-// A page also ends once it holds 1 MiB of text.
+// A page also ends once it holds 1 MiB of text. A line's `id` will do as a `cursor`.
 //
 // Corresponds with GET /api/v1/jobs/{id}/logs (the `ListLogs` operationId).
 func (c *Client) ListLogs(ctx context.Context, id ID, params *ListLogsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -2613,11 +2958,73 @@ func (c *Client) FollowLogs(ctx context.Context, id ID, params *FollowLogsParams
 	return c.Client.Do(req)
 }
 
+// DownloadLogs Download a job's log
+//
+// Corresponds with GET /api/v1/jobs/{id}/logs/text (the `DownloadLogs` operationId).
+func (c *Client) DownloadLogs(ctx context.Context, id ID, params *DownloadLogsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDownloadLogsRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
 //
 // Corresponds with GET /api/v1/jobs/{id}/metrics (the `ListMetricPoints` operationId).
 func (c *Client) ListMetricPoints(ctx context.Context, id ID, params *ListMetricPointsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListMetricPointsRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// DownloadMetrics Download a job's points for a spreadsheet
+//
+// Corresponds with GET /api/v1/jobs/{id}/metrics/csv (the `DownloadMetrics` operationId).
+func (c *Client) DownloadMetrics(ctx context.Context, id ID, params *DownloadMetricsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDownloadMetricsRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetCurve Get a metric as few enough buckets to draw
+//
+// Each bucket keeps its lowest and highest value, so no spike is lost.
+//
+// Corresponds with GET /api/v1/jobs/{id}/metrics/curve (the `GetCurve` operationId).
+func (c *Client) GetCurve(ctx context.Context, id ID, params *GetCurveParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetCurveRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListMetricNames List a job's metrics by name
+//
+// Corresponds with GET /api/v1/jobs/{id}/metrics/names (the `ListMetricNames` operationId).
+func (c *Client) ListMetricNames(ctx context.Context, id ID, params *ListMetricNamesParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListMetricNamesRequest(c.Server, id, params)
 	if err != nil {
 		return nil, err
 	}
@@ -2754,6 +3161,21 @@ func (c *Client) GetStacks(ctx context.Context, id ID, reqEditors ...RequestEdit
 	return c.Client.Do(req)
 }
 
+// ListStalls List a job's stalls, newest first
+//
+// Corresponds with GET /api/v1/jobs/{id}/stalls (the `ListStalls` operationId).
+func (c *Client) ListStalls(ctx context.Context, id ID, params *ListStallsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListStallsRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // StopJob Ask a job to save a checkpoint and stop
 //
 // The job is `stopped` once the checkpoint is durable, and is not restarted meanwhile.
@@ -2795,6 +3217,21 @@ func (c *Client) ListTensors(ctx context.Context, id ID, params *ListTensorsPara
 // Corresponds with GET /api/v1/jobs/{id}/tensors/{name}/rows (the `ReadTensorRows` operationId).
 func (c *Client) ReadTensorRows(ctx context.Context, id ID, name string, params *ReadTensorRowsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewReadTensorRowsRequest(c.Server, id, name, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListTraffic Say what each node's runner has moved for the SDKs
+//
+// Corresponds with GET /api/v1/jobs/{id}/traffic (the `ListTraffic` operationId).
+func (c *Client) ListTraffic(ctx context.Context, id ID, params *ListTrafficParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListTrafficRequest(c.Server, id, params)
 	if err != nil {
 		return nil, err
 	}
@@ -3488,6 +3925,46 @@ func NewFollowEventsRequest(server string, params *FollowEventsParams) (*http.Re
 	return req, nil
 }
 
+// NewReadJobFileRequest calls the generic ReadJobFile builder with application/json body
+func NewReadJobFileRequest(server string, body ReadJobFileJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewReadJobFileRequestWithBody(server, "application/json", bodyReader)
+}
+
+// NewReadJobFileRequestWithBody constructs an http.Request for the ReadJobFile method, with any body, and a specified content type
+func NewReadJobFileRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/job-files"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 // NewListJobsRequest constructs an http.Request for the ListJobs method
 func NewListJobsRequest(server string, params *ListJobsParams) (*http.Request, error) {
 	var err error
@@ -3543,6 +4020,18 @@ func NewListJobsRequest(server string, params *ListJobsParams) (*http.Request, e
 		if params.Owner != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "owner", *params.Owner, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Search != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "search", *params.Search, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -4588,6 +5077,18 @@ func NewListLogsRequest(server string, id ID, params *ListLogsParams) (*http.Req
 		// per the OpenAPI spec (e.g. "color=blue,black,brown").
 		var rawQueryFragments []string
 
+		if params.Before != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "before", *params.Before, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if params.Limit != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
@@ -4639,6 +5140,18 @@ func NewListLogsRequest(server string, id ID, params *ListLogsParams) (*http.Req
 		if params.Rank != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "rank", *params.Rank, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Search != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "search", *params.Search, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -4745,6 +5258,18 @@ func NewFollowLogsRequest(server string, id ID, params *FollowLogsParams) (*http
 
 		}
 
+		if params.Search != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "search", *params.Search, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if params.Tail != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "tail", *params.Tail, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
@@ -4781,6 +5306,103 @@ func NewFollowLogsRequest(server string, id ID, params *FollowLogsParams) (*http
 			req.Header.Set("Last-Event-ID", headerParam0)
 		}
 
+	}
+
+	return req, nil
+}
+
+// NewDownloadLogsRequest constructs an http.Request for the DownloadLogs method
+func NewDownloadLogsRequest(server string, id ID, params *DownloadLogsParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/logs/text"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Attempt != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "attempt", *params.Attempt, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Role != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "role", *params.Role, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Rank != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "rank", *params.Rank, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Search != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "search", *params.Search, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
 	}
 
 	return req, nil
@@ -4868,6 +5490,317 @@ func NewListMetricPointsRequest(server string, id ID, params *ListMetricPointsPa
 			}
 
 		}
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewDownloadMetricsRequest constructs an http.Request for the DownloadMetrics method
+func NewDownloadMetricsRequest(server string, id ID, params *DownloadMetricsParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/metrics/csv"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Name != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "name", *params.Name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Attempt != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "attempt", *params.Attempt, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Role != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "role", *params.Role, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Rank != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "rank", *params.Rank, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewGetCurveRequest constructs an http.Request for the GetCurve method
+func NewGetCurveRequest(server string, id ID, params *GetCurveParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/metrics/curve"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "name", params.Name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.Axis != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "axis", *params.Axis, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.From != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "from", *params.From, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "number", Format: "double"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.To != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "to", *params.To, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "number", Format: "double"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Buckets != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "buckets", *params.Buckets, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.ByRank != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "by_rank", *params.ByRank, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Role != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "role", *params.Role, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Rank != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "rank", *params.Rank, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewListMetricNamesRequest constructs an http.Request for the ListMetricNames method
+func NewListMetricNamesRequest(server string, id ID, params *ListMetricNamesParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/metrics/names"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
 
 		if params.Limit != nil {
 
@@ -5172,6 +6105,79 @@ func NewGetStacksRequest(server string, id ID) (*http.Request, error) {
 	return req, nil
 }
 
+// NewListStallsRequest constructs an http.Request for the ListStalls method
+func NewListStallsRequest(server string, id ID, params *ListStallsParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/stalls"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewStopJobRequest constructs an http.Request for the StopJob method
 func NewStopJobRequest(server string, id ID) (*http.Request, error) {
 	var err error
@@ -5360,6 +6366,67 @@ func NewReadTensorRowsRequest(server string, id ID, name string, params *ReadTen
 		if params.Format != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "format", *params.Format, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewListTrafficRequest constructs an http.Request for the ListTraffic method
+func NewListTrafficRequest(server string, id ID, params *ListTrafficParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/jobs/" + pathParam0 + "/traffic"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Attempt != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "attempt", *params.Attempt, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -6183,6 +7250,24 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /api/v1/events (the `FollowEvents` operationId).
 	FollowEventsWithResponse(ctx context.Context, params *FollowEventsParams, reqEditors ...RequestEditorFn) (*FollowEventsResponse, error)
 
+	// ReadJobFileWithBodyWithResponse Turn a job file into the body of a submission
+	//
+	// Nothing is stored. A problem has the `line` at fault.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /api/v1/job-files (the `ReadJobFile` operationId).
+	ReadJobFileWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ReadJobFileResponse, error)
+
+	// ReadJobFileWithResponse Turn a job file into the body of a submission
+	//
+	// Nothing is stored. A problem has the `line` at fault.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /api/v1/job-files (the `ReadJobFile` operationId).
+	ReadJobFileWithResponse(ctx context.Context, body ReadJobFileJSONRequestBody, reqEditors ...RequestEditorFn) (*ReadJobFileResponse, error)
+
 	// ListJobsWithResponse List jobs, newest first
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -6359,7 +7444,7 @@ type ClientWithResponsesInterface interface {
 
 	// ListLogsWithResponse Read a job's log, oldest line first
 	//
-	// A page also ends once it holds 1 MiB of text.
+	// A page also ends once it holds 1 MiB of text. A line's `id` will do as a `cursor`.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -6373,12 +7458,42 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /api/v1/jobs/{id}/logs/stream (the `FollowLogs` operationId).
 	FollowLogsWithResponse(ctx context.Context, id ID, params *FollowLogsParams, reqEditors ...RequestEditorFn) (*FollowLogsResponse, error)
 
+	// DownloadLogsWithResponse Download a job's log
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/logs/text (the `DownloadLogs` operationId).
+	DownloadLogsWithResponse(ctx context.Context, id ID, params *DownloadLogsParams, reqEditors ...RequestEditorFn) (*DownloadLogsResponse, error)
+
 	// ListMetricPointsWithResponse Read what a job's ranks sent with `ry.log`, oldest point first
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with GET /api/v1/jobs/{id}/metrics (the `ListMetricPoints` operationId).
 	ListMetricPointsWithResponse(ctx context.Context, id ID, params *ListMetricPointsParams, reqEditors ...RequestEditorFn) (*ListMetricPointsResponse, error)
+
+	// DownloadMetricsWithResponse Download a job's points for a spreadsheet
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/metrics/csv (the `DownloadMetrics` operationId).
+	DownloadMetricsWithResponse(ctx context.Context, id ID, params *DownloadMetricsParams, reqEditors ...RequestEditorFn) (*DownloadMetricsResponse, error)
+
+	// GetCurveWithResponse Get a metric as few enough buckets to draw
+	//
+	// Each bucket keeps its lowest and highest value, so no spike is lost.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/metrics/curve (the `GetCurve` operationId).
+	GetCurveWithResponse(ctx context.Context, id ID, params *GetCurveParams, reqEditors ...RequestEditorFn) (*GetCurveResponse, error)
+
+	// ListMetricNamesWithResponse List a job's metrics by name
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/metrics/names (the `ListMetricNames` operationId).
+	ListMetricNamesWithResponse(ctx context.Context, id ID, params *ListMetricNamesParams, reqEditors ...RequestEditorFn) (*ListMetricNamesResponse, error)
 
 	// RerunJobWithBodyWithResponse Make a job with another's code and settings, which starts afresh
 	//
@@ -6442,6 +7557,13 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /api/v1/jobs/{id}/stacks (the `GetStacks` operationId).
 	GetStacksWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*GetStacksResponse, error)
 
+	// ListStallsWithResponse List a job's stalls, newest first
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/stalls (the `ListStalls` operationId).
+	ListStallsWithResponse(ctx context.Context, id ID, params *ListStallsParams, reqEditors ...RequestEditorFn) (*ListStallsResponse, error)
+
 	// StopJobWithResponse Ask a job to save a checkpoint and stop
 	//
 	// The job is `stopped` once the checkpoint is durable, and is not restarted meanwhile.
@@ -6468,6 +7590,13 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /api/v1/jobs/{id}/tensors/{name}/rows (the `ReadTensorRows` operationId).
 	ReadTensorRowsWithResponse(ctx context.Context, id ID, name string, params *ReadTensorRowsParams, reqEditors ...RequestEditorFn) (*ReadTensorRowsResponse, error)
+
+	// ListTrafficWithResponse Say what each node's runner has moved for the SDKs
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/jobs/{id}/traffic (the `ListTraffic` operationId).
+	ListTrafficWithResponse(ctx context.Context, id ID, params *ListTrafficParams, reqEditors ...RequestEditorFn) (*ListTrafficResponse, error)
 
 	// ListNodesWithResponse List nodes by name
 	//
@@ -7005,6 +8134,54 @@ func (r FollowEventsResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r FollowEventsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ReadJobFileResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *JobSpec
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ReadJobFileResponse) GetJSON200() *JobSpec {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ReadJobFileResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ReadJobFileResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ReadJobFileResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ReadJobFileResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ReadJobFileResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -7902,6 +9079,47 @@ func (r FollowLogsResponse) ContentType() string {
 	return ""
 }
 
+type DownloadLogsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r DownloadLogsResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r DownloadLogsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r DownloadLogsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r DownloadLogsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r DownloadLogsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type ListMetricPointsResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -7944,6 +9162,143 @@ func (r ListMetricPointsResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ListMetricPointsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type DownloadMetricsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r DownloadMetricsResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r DownloadMetricsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r DownloadMetricsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r DownloadMetricsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r DownloadMetricsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetCurveResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Curve
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetCurveResponse) GetJSON200() *Curve {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetCurveResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetCurveResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetCurveResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetCurveResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetCurveResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListMetricNamesResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *MetricNamePage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListMetricNamesResponse) GetJSON200() *MetricNamePage {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListMetricNamesResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListMetricNamesResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListMetricNamesResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListMetricNamesResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListMetricNamesResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -8204,6 +9559,54 @@ func (r GetStacksResponse) ContentType() string {
 	return ""
 }
 
+type ListStallsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *StallPage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListStallsResponse) GetJSON200() *StallPage {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListStallsResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListStallsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListStallsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListStallsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListStallsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type StopJobResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -8342,6 +9745,54 @@ func (r ReadTensorRowsResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ReadTensorRowsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListTrafficResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *TrafficList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListTrafficResponse) GetJSON200() *TrafficList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListTrafficResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListTrafficResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListTrafficResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListTrafficResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListTrafficResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -9213,6 +10664,36 @@ func (c *ClientWithResponses) FollowEventsWithResponse(ctx context.Context, para
 	return ParseFollowEventsResponse(rsp)
 }
 
+// ReadJobFileWithBodyWithResponse Turn a job file into the body of a submission
+//
+// Nothing is stored. A problem has the `line` at fault.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /api/v1/job-files (the `ReadJobFile` operationId).
+func (c *ClientWithResponses) ReadJobFileWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ReadJobFileResponse, error) {
+	rsp, err := c.ReadJobFileWithBody(ctx, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseReadJobFileResponse(rsp)
+}
+
+// ReadJobFileWithResponse Turn a job file into the body of a submission
+//
+// Nothing is stored. A problem has the `line` at fault.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /api/v1/job-files (the `ReadJobFile` operationId).
+func (c *ClientWithResponses) ReadJobFileWithResponse(ctx context.Context, body ReadJobFileJSONRequestBody, reqEditors ...RequestEditorFn) (*ReadJobFileResponse, error) {
+	rsp, err := c.ReadJobFile(ctx, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseReadJobFileResponse(rsp)
+}
+
 // ListJobsWithResponse List jobs, newest first
 //
 // Returns a wrapper object for the known response body format(s).
@@ -9509,7 +10990,7 @@ func (c *ClientWithResponses) PinIndexVersionWithResponse(ctx context.Context, i
 
 // ListLogsWithResponse Read a job's log, oldest line first
 //
-// A page also ends once it holds 1 MiB of text.
+// A page also ends once it holds 1 MiB of text. A line's `id` will do as a `cursor`.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -9535,6 +11016,19 @@ func (c *ClientWithResponses) FollowLogsWithResponse(ctx context.Context, id ID,
 	return ParseFollowLogsResponse(rsp)
 }
 
+// DownloadLogsWithResponse Download a job's log
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/logs/text (the `DownloadLogs` operationId).
+func (c *ClientWithResponses) DownloadLogsWithResponse(ctx context.Context, id ID, params *DownloadLogsParams, reqEditors ...RequestEditorFn) (*DownloadLogsResponse, error) {
+	rsp, err := c.DownloadLogs(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDownloadLogsResponse(rsp)
+}
+
 // ListMetricPointsWithResponse Read what a job's ranks sent with `ry.log`, oldest point first
 //
 // Returns a wrapper object for the known response body format(s).
@@ -9546,6 +11040,47 @@ func (c *ClientWithResponses) ListMetricPointsWithResponse(ctx context.Context, 
 		return nil, err
 	}
 	return ParseListMetricPointsResponse(rsp)
+}
+
+// DownloadMetricsWithResponse Download a job's points for a spreadsheet
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/metrics/csv (the `DownloadMetrics` operationId).
+func (c *ClientWithResponses) DownloadMetricsWithResponse(ctx context.Context, id ID, params *DownloadMetricsParams, reqEditors ...RequestEditorFn) (*DownloadMetricsResponse, error) {
+	rsp, err := c.DownloadMetrics(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDownloadMetricsResponse(rsp)
+}
+
+// GetCurveWithResponse Get a metric as few enough buckets to draw
+//
+// Each bucket keeps its lowest and highest value, so no spike is lost.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/metrics/curve (the `GetCurve` operationId).
+func (c *ClientWithResponses) GetCurveWithResponse(ctx context.Context, id ID, params *GetCurveParams, reqEditors ...RequestEditorFn) (*GetCurveResponse, error) {
+	rsp, err := c.GetCurve(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetCurveResponse(rsp)
+}
+
+// ListMetricNamesWithResponse List a job's metrics by name
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/metrics/names (the `ListMetricNames` operationId).
+func (c *ClientWithResponses) ListMetricNamesWithResponse(ctx context.Context, id ID, params *ListMetricNamesParams, reqEditors ...RequestEditorFn) (*ListMetricNamesResponse, error) {
+	rsp, err := c.ListMetricNames(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListMetricNamesResponse(rsp)
 }
 
 // RerunJobWithBodyWithResponse Make a job with another's code and settings, which starts afresh
@@ -9652,6 +11187,19 @@ func (c *ClientWithResponses) GetStacksWithResponse(ctx context.Context, id ID, 
 	return ParseGetStacksResponse(rsp)
 }
 
+// ListStallsWithResponse List a job's stalls, newest first
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/stalls (the `ListStalls` operationId).
+func (c *ClientWithResponses) ListStallsWithResponse(ctx context.Context, id ID, params *ListStallsParams, reqEditors ...RequestEditorFn) (*ListStallsResponse, error) {
+	rsp, err := c.ListStalls(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListStallsResponse(rsp)
+}
+
 // StopJobWithResponse Ask a job to save a checkpoint and stop
 //
 // The job is `stopped` once the checkpoint is durable, and is not restarted meanwhile.
@@ -9695,6 +11243,19 @@ func (c *ClientWithResponses) ReadTensorRowsWithResponse(ctx context.Context, id
 		return nil, err
 	}
 	return ParseReadTensorRowsResponse(rsp)
+}
+
+// ListTrafficWithResponse Say what each node's runner has moved for the SDKs
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/jobs/{id}/traffic (the `ListTraffic` operationId).
+func (c *ClientWithResponses) ListTrafficWithResponse(ctx context.Context, id ID, params *ListTrafficParams, reqEditors ...RequestEditorFn) (*ListTrafficResponse, error) {
+	rsp, err := c.ListTraffic(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListTrafficResponse(rsp)
 }
 
 // ListNodesWithResponse List nodes by name
@@ -10193,6 +11754,39 @@ func ParseFollowEventsResponse(rsp *http.Response) (*FollowEventsResponse, error
 	}
 
 	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseReadJobFileResponse parses an HTTP response from a ReadJobFileWithResponse call
+func ParseReadJobFileResponse(rsp *http.Response) (*ReadJobFileResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ReadJobFileResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest JobSpec
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest Problem
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
@@ -10817,6 +12411,32 @@ func ParseFollowLogsResponse(rsp *http.Response) (*FollowLogsResponse, error) {
 	return response, nil
 }
 
+// ParseDownloadLogsResponse parses an HTTP response from a DownloadLogsWithResponse call
+func ParseDownloadLogsResponse(rsp *http.Response) (*DownloadLogsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &DownloadLogsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseListMetricPointsResponse parses an HTTP response from a ListMetricPointsWithResponse call
 func ParseListMetricPointsResponse(rsp *http.Response) (*ListMetricPointsResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -10833,6 +12453,98 @@ func ParseListMetricPointsResponse(rsp *http.Response) (*ListMetricPointsRespons
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest MetricPage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseDownloadMetricsResponse parses an HTTP response from a DownloadMetricsWithResponse call
+func ParseDownloadMetricsResponse(rsp *http.Response) (*DownloadMetricsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &DownloadMetricsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetCurveResponse parses an HTTP response from a GetCurveWithResponse call
+func ParseGetCurveResponse(rsp *http.Response) (*GetCurveResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetCurveResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Curve
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListMetricNamesResponse parses an HTTP response from a ListMetricNamesWithResponse call
+func ParseListMetricNamesResponse(rsp *http.Response) (*ListMetricNamesResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListMetricNamesResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest MetricNamePage
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}
@@ -11029,6 +12741,39 @@ func ParseGetStacksResponse(rsp *http.Response) (*GetStacksResponse, error) {
 	return response, nil
 }
 
+// ParseListStallsResponse parses an HTTP response from a ListStallsWithResponse call
+func ParseListStallsResponse(rsp *http.Response) (*ListStallsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListStallsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest StallPage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseStopJobResponse parses an HTTP response from a StopJobWithResponse call
 func ParseStopJobResponse(rsp *http.Response) (*StopJobResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -11125,6 +12870,39 @@ func ParseReadTensorRowsResponse(rsp *http.Response) (*ReadTensorRowsResponse, e
 
 	case rsp.StatusCode == 200:
 		// Content-type (application/octet-stream) unsupported
+
+	}
+
+	return response, nil
+}
+
+// ParseListTrafficResponse parses an HTTP response from a ListTrafficWithResponse call
+func ParseListTrafficResponse(rsp *http.Response) (*ListTrafficResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListTrafficResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest TrafficList
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
 
 	}
 

@@ -42,6 +42,24 @@ func (e AttemptPhase) Valid() bool {
 	}
 }
 
+// Defines values for Axis.
+const (
+	AxisStep Axis = "step"
+	AxisTime Axis = "time"
+)
+
+// Valid indicates whether the value is a known member of the Axis enum.
+func (e Axis) Valid() bool {
+	switch e {
+	case AxisStep:
+		return true
+	case AxisTime:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for CheckpointKind.
 const (
 	CheckpointKindMemory   CheckpointKind = "memory"
@@ -399,6 +417,48 @@ func (e TokenKind) Valid() bool {
 	}
 }
 
+// Defines values for TrafficKind.
+const (
+	TrafficKindCall       TrafficKind = "call"
+	TrafficKindCheckpoint TrafficKind = "checkpoint"
+	TrafficKindCollective TrafficKind = "collective"
+	TrafficKindIndex      TrafficKind = "index"
+	TrafficKindShuffle    TrafficKind = "shuffle"
+	TrafficKindTensor     TrafficKind = "tensor"
+)
+
+// Valid indicates whether the value is a known member of the TrafficKind enum.
+func (e TrafficKind) Valid() bool {
+	switch e {
+	case TrafficKindCall:
+		return true
+	case TrafficKindCheckpoint:
+		return true
+	case TrafficKindCollective:
+		return true
+	case TrafficKindIndex:
+		return true
+	case TrafficKindShuffle:
+		return true
+	case TrafficKindTensor:
+		return true
+	default:
+		return false
+	}
+}
+
+// Activity How a running job is getting on.
+type Activity struct {
+	// Alerts A stall, a straggler, or a save that has failed.
+	Alerts []string `json:"alerts"`
+	Nodes  int      `json:"nodes"`
+	Ranks  int      `json:"ranks"`
+	Step   *int64   `json:"step"`
+
+	// StepsPerSecond Of late. Null during a stall.
+	StepsPerSecond *float64 `json:"steps_per_second"`
+}
+
 // Attempt defines model for Attempt.
 type Attempt struct {
 	EndedAt *time.Time   `json:"ended_at"`
@@ -421,6 +481,9 @@ type Attempt struct {
 
 // AttemptPhase defines model for Attempt.Phase.
 type AttemptPhase string
+
+// Axis defines model for Axis.
+type Axis string
 
 // Bundle defines model for Bundle.
 type Bundle struct {
@@ -476,6 +539,33 @@ type CheckpointState string
 type CheckpointPage struct {
 	Items      []Checkpoint `json:"items"`
 	NextCursor *string      `json:"next_cursor,omitempty"`
+}
+
+// Curve defines model for Curve.
+type Curve struct {
+	// Lines By role, rank and attempt.
+	Lines []CurveLine `json:"lines"`
+}
+
+// CurveLine One attempt's points. The first four lists have an entry for each bucket that has a finite value.
+type CurveLine struct {
+	Attempt int       `json:"attempt"`
+	High    []float64 `json:"high"`
+	Low     []float64 `json:"low"`
+	Mean    []float64 `json:"mean"`
+
+	// NotFinite The `x` of the buckets with NaN or an infinity.
+	NotFinite []float64 `json:"not_finite"`
+
+	// Rank Null unless `by_rank` was asked for.
+	Rank *int   `json:"rank"`
+	Role string `json:"role"`
+
+	// Undone A later attempt went back to before these steps.
+	Undone bool `json:"undone"`
+
+	// X The middle of the bucket's points on the axis.
+	X []float64 `json:"x"`
 }
 
 // DeletionRequest defines model for DeletionRequest.
@@ -599,6 +689,15 @@ type GPU struct {
 	UUID        string           `json:"uuid"`
 }
 
+// GPULoad defines model for GPULoad.
+type GPULoad struct {
+	Index string `json:"index"`
+
+	// Share Of the time in which it computed, from 0 to 1.
+	Share           float64 `json:"share"`
+	UsedMemoryBytes int64   `json:"used_memory_bytes"`
+}
+
 // Goodput How the time since the first attempt began has gone.
 type Goodput struct {
 	// QueuedSeconds Between attempts.
@@ -654,8 +753,10 @@ type IndexQuery struct {
 
 // IndexVersion defines model for IndexVersion.
 type IndexVersion struct {
-	AdoptedAtStep *int64 `json:"adopted_at_step"`
-	Attempt       int    `json:"attempt"`
+	// AdoptedAt When the trainers first switched to it.
+	AdoptedAt     *time.Time `json:"adopted_at"`
+	AdoptedAtStep *int64     `json:"adopted_at_step"`
+	Attempt       int        `json:"attempt"`
 
 	// BuildSeconds From its weights' hand-over until it was published.
 	BuildSeconds *float64 `json:"build_seconds"`
@@ -705,6 +806,8 @@ type IndexVersionPage struct {
 
 // Job defines model for Job.
 type Job struct {
+	// Activity Null unless it is running.
+	Activity *Activity `json:"activity"`
 	Attempts []Attempt `json:"attempts"`
 
 	// CheckpointError Why a save failed, until a later one is durable.
@@ -744,6 +847,12 @@ type Job struct {
 	State     JobState   `json:"state"`
 }
 
+// JobFile defines model for JobFile.
+type JobFile struct {
+	// Text YAML.
+	Text string `json:"text"`
+}
+
 // JobPage defines model for JobPage.
 type JobPage struct {
 	Items      []JobSummary `json:"items"`
@@ -758,6 +867,8 @@ type JobState string
 
 // JobSummary defines model for JobSummary.
 type JobSummary struct {
+	// Activity Null unless it is running.
+	Activity  *Activity  `json:"activity"`
 	CreatedAt time.Time  `json:"created_at"`
 	EndedAt   *time.Time `json:"ended_at"`
 	ID        string     `json:"id"`
@@ -773,6 +884,15 @@ type JobSummary struct {
 	ResumedFrom *string    `json:"resumed_from"`
 	StartedAt   *time.Time `json:"started_at"`
 	State       JobState   `json:"state"`
+}
+
+// Load Of the whole machine, over the last few seconds.
+type Load struct {
+	// CPUShare From 0 to 1.
+	CPUShare        float64   `json:"cpu_share"`
+	GPUs            []GPULoad `json:"gpus"`
+	MemoryBytes     int64     `json:"memory_bytes"`
+	UsedMemoryBytes int64     `json:"used_memory_bytes"`
 }
 
 // LogLine defines model for LogLine.
@@ -800,6 +920,20 @@ type LogLineStream string
 type LogPage struct {
 	Items      []LogLine `json:"items"`
 	NextCursor *string   `json:"next_cursor,omitempty"`
+}
+
+// MetricName defines model for MetricName.
+type MetricName struct {
+	// Latest A number, or the name of one that JSON cannot write.
+	Latest MetricValue `json:"latest"`
+	Name   string      `json:"name"`
+	Points int64       `json:"points"`
+}
+
+// MetricNamePage defines model for MetricNamePage.
+type MetricNamePage struct {
+	Items      []MetricName `json:"items"`
+	NextCursor *string      `json:"next_cursor,omitempty"`
 }
 
 // MetricPage defines model for MetricPage.
@@ -844,7 +978,10 @@ type Node struct {
 	// Jobs The ids of the jobs that hold slots here.
 	Jobs       []string  `json:"jobs"`
 	LastSeenAt time.Time `json:"last_seen_at"`
-	Name       string    `json:"name"`
+
+	// Load Null unless it is ready and has been measured.
+	Load *Load  `json:"load"`
+	Name string `json:"name"`
 
 	// OnlyCopies For a draining node that is asked for by name, the ids of the jobs whose newest checkpoint is only on its disk.
 	OnlyCopies  []string     `json:"only_copies,omitempty"`
@@ -878,10 +1015,13 @@ type Problem struct {
 	// Field The parameter or body field at fault.
 	//
 	// Example: roles.train.nodes
-	Field  *string `json:"field,omitempty"`
-	Status int     `json:"status"`
-	Title  string  `json:"title"`
-	Type   string  `json:"type"`
+	Field *string `json:"field,omitempty"`
+
+	// Line In a job file, counted from 1.
+	Line   *int   `json:"line,omitempty"`
+	Status int    `json:"status"`
+	Title  string `json:"title"`
+	Type   string `json:"type"`
 }
 
 // Rank defines model for Rank.
@@ -890,7 +1030,10 @@ type Rank struct {
 	ExitCode *int `json:"exit_code"`
 
 	// GPUs The node's indexes of the GPUs that are this rank's.
-	GPUs      []string `json:"gpus"`
+	GPUs []string `json:"gpus"`
+
+	// Lag The share of recent time for which others of its role have waited and it has not. Null if it is not measured.
+	Lag       *float64 `json:"lag"`
 	LocalRank int      `json:"local_rank"`
 	Node      string   `json:"node"`
 	PID       *int     `json:"pid"`
@@ -1089,6 +1232,19 @@ type Stacks struct {
 	Live bool `json:"live"`
 }
 
+// Stall defines model for Stall.
+type Stall struct {
+	EndedAt   *time.Time `json:"ended_at"`
+	FlaggedAt time.Time  `json:"flagged_at"`
+	Message   string     `json:"message"`
+}
+
+// StallPage defines model for StallPage.
+type StallPage struct {
+	Items      []Stall `json:"items"`
+	NextCursor *string `json:"next_cursor,omitempty"`
+}
+
 // Straggler A rank that the others keep waiting for.
 type Straggler struct {
 	Message string `json:"message"`
@@ -1183,6 +1339,25 @@ type TokenRequest struct {
 	Name string    `json:"name"`
 }
 
+// Traffic defines model for Traffic.
+type Traffic struct {
+	// Bytes That those calls have handed over or got back.
+	Bytes int64 `json:"bytes"`
+
+	// Calls That the node's ranks have made.
+	Calls int64       `json:"calls"`
+	Kind  TrafficKind `json:"kind"`
+	Node  string      `json:"node"`
+}
+
+// TrafficKind defines model for Traffic.Kind.
+type TrafficKind string
+
+// TrafficList defines model for TrafficList.
+type TrafficList struct {
+	Items []Traffic `json:"items"`
+}
+
 // Cursor defines model for Cursor.
 type Cursor = Text
 
@@ -1216,8 +1391,14 @@ type LogRank = int
 // LogRole defines model for LogRole.
 type LogRole = Text
 
+// LogSearch defines model for LogSearch.
+type LogSearch = Text
+
 // LogTail defines model for LogTail.
 type LogTail = int
+
+// Metric defines model for Metric.
+type Metric = Text
 
 // NodeName defines model for NodeName.
 type NodeName = string
@@ -1264,6 +1445,9 @@ type ListJobsParams struct {
 	State *[]JobState `form:"state,omitempty" json:"state,omitempty"`
 	Name  *Text       `form:"name,omitempty" json:"name,omitempty"`
 	Owner *Text       `form:"owner,omitempty" json:"owner,omitempty"`
+
+	// Search Jobs that have this text in their id, name, owner, or a label as `KEY=VALUE`. A to Z match in either case.
+	Search *Text `form:"search,omitempty" json:"search,omitempty"`
 
 	// Label Jobs that have all of these labels, each as `KEY=VALUE`.
 	Label *[]string `form:"label,omitempty" json:"label,omitempty"`
@@ -1336,13 +1520,18 @@ type ListIndexVersionsParams struct {
 
 // ListLogsParams defines parameters for ListLogs.
 type ListLogsParams struct {
-	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+	// Before Gives the last lines before this id instead, and no `next_cursor`. It excludes `cursor` and `tail`.
+	Before *int64 `form:"before,omitempty" json:"before,omitempty"`
+	Limit  *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 
 	// Cursor The `next_cursor` of the page before.
 	Cursor  *Cursor     `form:"cursor,omitempty" json:"cursor,omitempty"`
 	Attempt *LogAttempt `form:"attempt,omitempty" json:"attempt,omitempty"`
 	Role    *LogRole    `form:"role,omitempty" json:"role,omitempty"`
 	Rank    *LogRank    `form:"rank,omitempty" json:"rank,omitempty"`
+
+	// Search Lines that have this text. A to Z match in either case.
+	Search *LogSearch `form:"search,omitempty" json:"search,omitempty"`
 
 	// Tail Start this many lines before the end.
 	Tail *LogTail `form:"tail,omitempty" json:"tail,omitempty"`
@@ -1354,6 +1543,9 @@ type FollowLogsParams struct {
 	Role    *LogRole    `form:"role,omitempty" json:"role,omitempty"`
 	Rank    *LogRank    `form:"rank,omitempty" json:"rank,omitempty"`
 
+	// Search Lines that have this text. A to Z match in either case.
+	Search *LogSearch `form:"search,omitempty" json:"search,omitempty"`
+
 	// Tail Start this many lines before the end.
 	Tail *LogTail `form:"tail,omitempty" json:"tail,omitempty"`
 
@@ -1361,13 +1553,61 @@ type FollowLogsParams struct {
 	LastEventID *LastEventID `json:"Last-Event-ID,omitempty"`
 }
 
+// DownloadLogsParams defines parameters for DownloadLogs.
+type DownloadLogsParams struct {
+	Attempt *LogAttempt `form:"attempt,omitempty" json:"attempt,omitempty"`
+	Role    *LogRole    `form:"role,omitempty" json:"role,omitempty"`
+	Rank    *LogRank    `form:"rank,omitempty" json:"rank,omitempty"`
+
+	// Search Lines that have this text. A to Z match in either case.
+	Search *LogSearch `form:"search,omitempty" json:"search,omitempty"`
+}
+
 // ListMetricPointsParams defines parameters for ListMetricPoints.
 type ListMetricPointsParams struct {
-	Name    *Text       `form:"name,omitempty" json:"name,omitempty"`
+	// Name By default all but Rankyard's own, whose names start with `rankyard/`.
+	Name    *Metric     `form:"name,omitempty" json:"name,omitempty"`
 	Attempt *LogAttempt `form:"attempt,omitempty" json:"attempt,omitempty"`
 	Role    *LogRole    `form:"role,omitempty" json:"role,omitempty"`
 	Rank    *LogRank    `form:"rank,omitempty" json:"rank,omitempty"`
 	Limit   *Limit      `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// DownloadMetricsParams defines parameters for DownloadMetrics.
+type DownloadMetricsParams struct {
+	// Name By default all but Rankyard's own, whose names start with `rankyard/`.
+	Name    *Metric     `form:"name,omitempty" json:"name,omitempty"`
+	Attempt *LogAttempt `form:"attempt,omitempty" json:"attempt,omitempty"`
+	Role    *LogRole    `form:"role,omitempty" json:"role,omitempty"`
+	Rank    *LogRank    `form:"rank,omitempty" json:"rank,omitempty"`
+}
+
+// GetCurveParams defines parameters for GetCurve.
+type GetCurveParams struct {
+	Name Text `form:"name" json:"name"`
+
+	// Axis `time` is in seconds since 1970.
+	Axis *Axis `form:"axis,omitempty" json:"axis,omitempty"`
+
+	// From On that axis. By default the first point.
+	From *float64 `form:"from,omitempty" json:"from,omitempty"`
+
+	// To By default the last point.
+	To      *float64 `form:"to,omitempty" json:"to,omitempty"`
+	Buckets *int     `form:"buckets,omitempty" json:"buckets,omitempty"`
+
+	// ByRank Keeps the ranks apart. 400 if there are more than 64.
+	ByRank *bool    `form:"by_rank,omitempty" json:"by_rank,omitempty"`
+	Role   *LogRole `form:"role,omitempty" json:"role,omitempty"`
+	Rank   *LogRank `form:"rank,omitempty" json:"rank,omitempty"`
+}
+
+// ListMetricNamesParams defines parameters for ListMetricNames.
+type ListMetricNamesParams struct {
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 
 	// Cursor The `next_cursor` of the page before.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
@@ -1395,6 +1635,14 @@ type ListShufflesParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// ListStallsParams defines parameters for ListStalls.
+type ListStallsParams struct {
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
 // ListTensorsParams defines parameters for ListTensors.
 type ListTensorsParams struct {
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
@@ -1412,6 +1660,12 @@ type ReadTensorRowsParams struct {
 	// Stop The row after the last. A larger one than the tensor has means its end.
 	Stop   *int64     `form:"stop,omitempty" json:"stop,omitempty"`
 	Format *RowFormat `form:"format,omitempty" json:"format,omitempty"`
+}
+
+// ListTrafficParams defines parameters for ListTraffic.
+type ListTrafficParams struct {
+	// Attempt By default the latest.
+	Attempt *int `form:"attempt,omitempty" json:"attempt,omitempty"`
 }
 
 // ListNodesParams defines parameters for ListNodes.
@@ -1452,6 +1706,9 @@ type FollowSignInLinkParams struct {
 
 // DeleteCheckpointJSONRequestBody defines body for DeleteCheckpoint for application/json ContentType.
 type DeleteCheckpointJSONRequestBody = DeletionRequest
+
+// ReadJobFileJSONRequestBody defines body for ReadJobFile for application/json ContentType.
+type ReadJobFileJSONRequestBody = JobFile
 
 // SubmitJobJSONRequestBody defines body for SubmitJob for application/json ContentType.
 type SubmitJobJSONRequestBody = Submission
@@ -1630,6 +1887,9 @@ type ServerInterface interface {
 	// FollowEvents Follow changes to jobs and nodes
 	// (GET /api/v1/events)
 	FollowEvents(w http.ResponseWriter, r *http.Request, params FollowEventsParams)
+	// ReadJobFile Turn a job file into the body of a submission
+	// (POST /api/v1/job-files)
+	ReadJobFile(w http.ResponseWriter, r *http.Request)
 	// ListJobs List jobs, newest first
 	// (GET /api/v1/jobs)
 	ListJobs(w http.ResponseWriter, r *http.Request, params ListJobsParams)
@@ -1687,9 +1947,21 @@ type ServerInterface interface {
 	// FollowLogs Follow a job's log
 	// (GET /api/v1/jobs/{id}/logs/stream)
 	FollowLogs(w http.ResponseWriter, r *http.Request, id ID, params FollowLogsParams)
+	// DownloadLogs Download a job's log
+	// (GET /api/v1/jobs/{id}/logs/text)
+	DownloadLogs(w http.ResponseWriter, r *http.Request, id ID, params DownloadLogsParams)
 	// ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
 	// (GET /api/v1/jobs/{id}/metrics)
 	ListMetricPoints(w http.ResponseWriter, r *http.Request, id ID, params ListMetricPointsParams)
+	// DownloadMetrics Download a job's points for a spreadsheet
+	// (GET /api/v1/jobs/{id}/metrics/csv)
+	DownloadMetrics(w http.ResponseWriter, r *http.Request, id ID, params DownloadMetricsParams)
+	// GetCurve Get a metric as few enough buckets to draw
+	// (GET /api/v1/jobs/{id}/metrics/curve)
+	GetCurve(w http.ResponseWriter, r *http.Request, id ID, params GetCurveParams)
+	// ListMetricNames List a job's metrics by name
+	// (GET /api/v1/jobs/{id}/metrics/names)
+	ListMetricNames(w http.ResponseWriter, r *http.Request, id ID, params ListMetricNamesParams)
 	// RerunJob Make a job with another's code and settings, which starts afresh
 	// (POST /api/v1/jobs/{id}/rerun)
 	RerunJob(w http.ResponseWriter, r *http.Request, id ID, params RerunJobParams)
@@ -1705,6 +1977,9 @@ type ServerInterface interface {
 	// GetStacks Read where each rank's Python is
 	// (GET /api/v1/jobs/{id}/stacks)
 	GetStacks(w http.ResponseWriter, r *http.Request, id ID)
+	// ListStalls List a job's stalls, newest first
+	// (GET /api/v1/jobs/{id}/stalls)
+	ListStalls(w http.ResponseWriter, r *http.Request, id ID, params ListStallsParams)
 	// StopJob Ask a job to save a checkpoint and stop
 	// (POST /api/v1/jobs/{id}/stop)
 	StopJob(w http.ResponseWriter, r *http.Request, id ID)
@@ -1714,6 +1989,9 @@ type ServerInterface interface {
 	// ReadTensorRows Read rows of a live tensor
 	// (GET /api/v1/jobs/{id}/tensors/{name}/rows)
 	ReadTensorRows(w http.ResponseWriter, r *http.Request, id ID, name string, params ReadTensorRowsParams)
+	// ListTraffic Say what each node's runner has moved for the SDKs
+	// (GET /api/v1/jobs/{id}/traffic)
+	ListTraffic(w http.ResponseWriter, r *http.Request, id ID, params ListTrafficParams)
 	// ListNodes List nodes by name
 	// (GET /api/v1/nodes)
 	ListNodes(w http.ResponseWriter, r *http.Request, params ListNodesParams)
@@ -1845,6 +2123,12 @@ func (_ Unimplemented) FollowEvents(w http.ResponseWriter, r *http.Request, para
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// ReadJobFile Turn a job file into the body of a submission
+// (POST /api/v1/job-files)
+func (_ Unimplemented) ReadJobFile(w http.ResponseWriter, r *http.Request) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // ListJobs List jobs, newest first
 // (GET /api/v1/jobs)
 func (_ Unimplemented) ListJobs(w http.ResponseWriter, r *http.Request, params ListJobsParams) {
@@ -1959,9 +2243,33 @@ func (_ Unimplemented) FollowLogs(w http.ResponseWriter, r *http.Request, id ID,
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// DownloadLogs Download a job's log
+// (GET /api/v1/jobs/{id}/logs/text)
+func (_ Unimplemented) DownloadLogs(w http.ResponseWriter, r *http.Request, id ID, params DownloadLogsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
 // (GET /api/v1/jobs/{id}/metrics)
 func (_ Unimplemented) ListMetricPoints(w http.ResponseWriter, r *http.Request, id ID, params ListMetricPointsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// DownloadMetrics Download a job's points for a spreadsheet
+// (GET /api/v1/jobs/{id}/metrics/csv)
+func (_ Unimplemented) DownloadMetrics(w http.ResponseWriter, r *http.Request, id ID, params DownloadMetricsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetCurve Get a metric as few enough buckets to draw
+// (GET /api/v1/jobs/{id}/metrics/curve)
+func (_ Unimplemented) GetCurve(w http.ResponseWriter, r *http.Request, id ID, params GetCurveParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListMetricNames List a job's metrics by name
+// (GET /api/v1/jobs/{id}/metrics/names)
+func (_ Unimplemented) ListMetricNames(w http.ResponseWriter, r *http.Request, id ID, params ListMetricNamesParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1995,6 +2303,12 @@ func (_ Unimplemented) GetStacks(w http.ResponseWriter, r *http.Request, id ID) 
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// ListStalls List a job's stalls, newest first
+// (GET /api/v1/jobs/{id}/stalls)
+func (_ Unimplemented) ListStalls(w http.ResponseWriter, r *http.Request, id ID, params ListStallsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // StopJob Ask a job to save a checkpoint and stop
 // (POST /api/v1/jobs/{id}/stop)
 func (_ Unimplemented) StopJob(w http.ResponseWriter, r *http.Request, id ID) {
@@ -2010,6 +2324,12 @@ func (_ Unimplemented) ListTensors(w http.ResponseWriter, r *http.Request, id ID
 // ReadTensorRows Read rows of a live tensor
 // (GET /api/v1/jobs/{id}/tensors/{name}/rows)
 func (_ Unimplemented) ReadTensorRows(w http.ResponseWriter, r *http.Request, id ID, name string, params ReadTensorRowsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListTraffic Say what each node's runner has moved for the SDKs
+// (GET /api/v1/jobs/{id}/traffic)
+func (_ Unimplemented) ListTraffic(w http.ResponseWriter, r *http.Request, id ID, params ListTrafficParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2573,6 +2893,20 @@ func (siw *ServerInterfaceWrapper) FollowEvents(w http.ResponseWriter, r *http.R
 	handler.ServeHTTP(w, r)
 }
 
+// ReadJobFile operation middleware
+func (siw *ServerInterfaceWrapper) ReadJobFile(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ReadJobFile(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ListJobs operation middleware
 func (siw *ServerInterfaceWrapper) ListJobs(w http.ResponseWriter, r *http.Request) {
 
@@ -2617,6 +2951,19 @@ func (siw *ServerInterfaceWrapper) ListJobs(w http.ResponseWriter, r *http.Reque
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "owner"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "owner", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "search" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "search", r.URL.Query(), &params.Search, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "search"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "search", Err: err})
 		}
 		return
 	}
@@ -3471,6 +3818,19 @@ func (siw *ServerInterfaceWrapper) ListLogs(w http.ResponseWriter, r *http.Reque
 	// Parameter object where we will unmarshal all parameters from the context
 	var params ListLogsParams
 
+	// ------------- Optional query parameter "before" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "before", r.URL.Query(), &params.Before, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "before"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "before", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "limit" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
@@ -3532,6 +3892,19 @@ func (siw *ServerInterfaceWrapper) ListLogs(w http.ResponseWriter, r *http.Reque
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "rank"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "rank", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "search" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "search", r.URL.Query(), &params.Search, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "search"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "search", Err: err})
 		}
 		return
 	}
@@ -3617,6 +3990,19 @@ func (siw *ServerInterfaceWrapper) FollowLogs(w http.ResponseWriter, r *http.Req
 		return
 	}
 
+	// ------------- Optional query parameter "search" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "search", r.URL.Query(), &params.Search, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "search"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "search", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "tail" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "tail", r.URL.Query(), &params.Tail, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
@@ -3653,6 +4039,87 @@ func (siw *ServerInterfaceWrapper) FollowLogs(w http.ResponseWriter, r *http.Req
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.FollowLogs(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// DownloadLogs operation middleware
+func (siw *ServerInterfaceWrapper) DownloadLogs(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params DownloadLogsParams
+
+	// ------------- Optional query parameter "attempt" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "attempt", r.URL.Query(), &params.Attempt, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "attempt"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "attempt", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "role" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "role", r.URL.Query(), &params.Role, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "role"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "role", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "rank" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "rank", r.URL.Query(), &params.Rank, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "rank"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "rank", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "search" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "search", r.URL.Query(), &params.Search, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "search"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "search", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DownloadLogs(w, r, id, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -3760,6 +4227,275 @@ func (siw *ServerInterfaceWrapper) ListMetricPoints(w http.ResponseWriter, r *ht
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ListMetricPoints(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// DownloadMetrics operation middleware
+func (siw *ServerInterfaceWrapper) DownloadMetrics(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params DownloadMetricsParams
+
+	// ------------- Optional query parameter "name" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "name", r.URL.Query(), &params.Name, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "name"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "attempt" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "attempt", r.URL.Query(), &params.Attempt, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "attempt"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "attempt", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "role" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "role", r.URL.Query(), &params.Role, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "role"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "role", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "rank" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "rank", r.URL.Query(), &params.Rank, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "rank"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "rank", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DownloadMetrics(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetCurve operation middleware
+func (siw *ServerInterfaceWrapper) GetCurve(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params GetCurveParams
+
+	// ------------- Required query parameter "name" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, true, "name", r.URL.Query(), &params.Name, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "name"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "axis" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "axis", r.URL.Query(), &params.Axis, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "axis"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "axis", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "from" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "from", r.URL.Query(), &params.From, runtime.BindQueryParameterOptions{Type: "number", Format: "double"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "from"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "from", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "to" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "to", r.URL.Query(), &params.To, runtime.BindQueryParameterOptions{Type: "number", Format: "double"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "to"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "to", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "buckets" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "buckets", r.URL.Query(), &params.Buckets, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "buckets"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "buckets", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "by_rank" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "by_rank", r.URL.Query(), &params.ByRank, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "by_rank"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "by_rank", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "role" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "role", r.URL.Query(), &params.Role, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "role"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "role", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "rank" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "rank", r.URL.Query(), &params.Rank, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "rank"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "rank", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetCurve(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListMetricNames operation middleware
+func (siw *ServerInterfaceWrapper) ListMetricNames(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListMetricNamesParams
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListMetricNames(w, r, id, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -3976,6 +4712,61 @@ func (siw *ServerInterfaceWrapper) GetStacks(w http.ResponseWriter, r *http.Requ
 	handler.ServeHTTP(w, r)
 }
 
+// ListStalls operation middleware
+func (siw *ServerInterfaceWrapper) ListStalls(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListStallsParams
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListStalls(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // StopJob operation middleware
 func (siw *ServerInterfaceWrapper) StopJob(w http.ResponseWriter, r *http.Request) {
 
@@ -4138,6 +4929,48 @@ func (siw *ServerInterfaceWrapper) ReadTensorRows(w http.ResponseWriter, r *http
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ReadTensorRows(w, r, id, name, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListTraffic operation middleware
+func (siw *ServerInterfaceWrapper) ListTraffic(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListTrafficParams
+
+	// ------------- Optional query parameter "attempt" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "attempt", r.URL.Query(), &params.Attempt, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "attempt"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "attempt", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListTraffic(w, r, id, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -4702,6 +5535,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Post(options.BaseURL+"/api/v1/jobs", wrapper.SubmitJob)
 	})
 	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/api/v1/job-files", wrapper.ReadJobFile)
+	})
+	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/jobs/{id}", wrapper.GetJob)
 	})
 	r.Group(func(r chi.Router) {
@@ -4712,6 +5548,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/api/v1/jobs/{id}/rerun", wrapper.RerunJob)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/stalls", wrapper.ListStalls)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/traffic", wrapper.ListTraffic)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/jobs/{id}/stacks", wrapper.GetStacks)
@@ -4795,7 +5637,19 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Get(options.BaseURL+"/api/v1/jobs/{id}/logs/stream", wrapper.FollowLogs)
 	})
 	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/logs/text", wrapper.DownloadLogs)
+	})
+	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/jobs/{id}/metrics", wrapper.ListMetricPoints)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/metrics/csv", wrapper.DownloadMetrics)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/metrics/names", wrapper.ListMetricNames)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/jobs/{id}/metrics/curve", wrapper.GetCurve)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/events", wrapper.FollowEvents)
@@ -5432,6 +6286,45 @@ type FollowEventsdefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response FollowEventsdefaultApplicationProblemPlusJSONResponse) VisitFollowEventsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ReadJobFileRequestObject struct {
+	Body *ReadJobFileJSONRequestBody
+}
+
+type ReadJobFileResponseObject interface {
+	VisitReadJobFileResponse(w http.ResponseWriter) error
+}
+
+type ReadJobFile200JSONResponse JobSpec
+
+func (response ReadJobFile200JSONResponse) VisitReadJobFileResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ReadJobFiledefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ReadJobFiledefaultApplicationProblemPlusJSONResponse) VisitReadJobFileResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -6264,6 +7157,43 @@ func (response FollowLogsdefaultApplicationProblemPlusJSONResponse) VisitFollowL
 	return err
 }
 
+type DownloadLogsRequestObject struct {
+	ID     ID `json:"id"`
+	Params DownloadLogsParams
+}
+
+type DownloadLogsResponseObject interface {
+	VisitDownloadLogsResponse(w http.ResponseWriter) error
+}
+
+type DownloadLogs200TextResponse string
+
+func (response DownloadLogs200TextResponse) VisitDownloadLogsResponse(w http.ResponseWriter) error {
+
+	w.Header().Set("Content-Type", "text/plain")
+	w.WriteHeader(200)
+
+	_, err := w.Write([]byte(fmt.Sprint(response)))
+	return err
+}
+
+type DownloadLogsdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response DownloadLogsdefaultApplicationProblemPlusJSONResponse) VisitDownloadLogsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type ListMetricPointsRequestObject struct {
 	ID     ID `json:"id"`
 	Params ListMetricPointsParams
@@ -6293,6 +7223,132 @@ type ListMetricPointsdefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response ListMetricPointsdefaultApplicationProblemPlusJSONResponse) VisitListMetricPointsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DownloadMetricsRequestObject struct {
+	ID     ID `json:"id"`
+	Params DownloadMetricsParams
+}
+
+type DownloadMetricsResponseObject interface {
+	VisitDownloadMetricsResponse(w http.ResponseWriter) error
+}
+
+type DownloadMetrics200TextCsvResponse struct {
+	Body          io.Reader
+	ContentLength int64
+}
+
+func (response DownloadMetrics200TextCsvResponse) VisitDownloadMetricsResponse(w http.ResponseWriter) error {
+
+	w.Header().Set("Content-Type", "text/csv")
+	if response.ContentLength != 0 {
+		w.Header().Set("Content-Length", fmt.Sprint(response.ContentLength))
+	}
+	w.WriteHeader(200)
+
+	if closer, ok := response.Body.(io.ReadCloser); ok {
+		defer closer.Close()
+	}
+	_, err := io.Copy(w, response.Body)
+	return err
+}
+
+type DownloadMetricsdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response DownloadMetricsdefaultApplicationProblemPlusJSONResponse) VisitDownloadMetricsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetCurveRequestObject struct {
+	ID     ID `json:"id"`
+	Params GetCurveParams
+}
+
+type GetCurveResponseObject interface {
+	VisitGetCurveResponse(w http.ResponseWriter) error
+}
+
+type GetCurve200JSONResponse Curve
+
+func (response GetCurve200JSONResponse) VisitGetCurveResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetCurvedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetCurvedefaultApplicationProblemPlusJSONResponse) VisitGetCurveResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListMetricNamesRequestObject struct {
+	ID     ID `json:"id"`
+	Params ListMetricNamesParams
+}
+
+type ListMetricNamesResponseObject interface {
+	VisitListMetricNamesResponse(w http.ResponseWriter) error
+}
+
+type ListMetricNames200JSONResponse MetricNamePage
+
+func (response ListMetricNames200JSONResponse) VisitListMetricNamesResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListMetricNamesdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListMetricNamesdefaultApplicationProblemPlusJSONResponse) VisitListMetricNamesResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -6532,6 +7588,46 @@ func (response GetStacksdefaultApplicationProblemPlusJSONResponse) VisitGetStack
 	return err
 }
 
+type ListStallsRequestObject struct {
+	ID     ID `json:"id"`
+	Params ListStallsParams
+}
+
+type ListStallsResponseObject interface {
+	VisitListStallsResponse(w http.ResponseWriter) error
+}
+
+type ListStalls200JSONResponse StallPage
+
+func (response ListStalls200JSONResponse) VisitListStallsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListStallsdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListStallsdefaultApplicationProblemPlusJSONResponse) VisitListStallsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type StopJobRequestObject struct {
 	ID ID `json:"id"`
 }
@@ -6661,6 +7757,46 @@ type ReadTensorRowsdefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response ReadTensorRowsdefaultApplicationProblemPlusJSONResponse) VisitReadTensorRowsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListTrafficRequestObject struct {
+	ID     ID `json:"id"`
+	Params ListTrafficParams
+}
+
+type ListTrafficResponseObject interface {
+	VisitListTrafficResponse(w http.ResponseWriter) error
+}
+
+type ListTraffic200JSONResponse TrafficList
+
+func (response ListTraffic200JSONResponse) VisitListTrafficResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListTrafficdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListTrafficdefaultApplicationProblemPlusJSONResponse) VisitListTrafficResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -7292,6 +8428,9 @@ type StrictServerInterface interface {
 	// FollowEvents Follow changes to jobs and nodes
 	// (GET /api/v1/events)
 	FollowEvents(ctx context.Context, request FollowEventsRequestObject) (FollowEventsResponseObject, error)
+	// ReadJobFile Turn a job file into the body of a submission
+	// (POST /api/v1/job-files)
+	ReadJobFile(ctx context.Context, request ReadJobFileRequestObject) (ReadJobFileResponseObject, error)
 	// ListJobs List jobs, newest first
 	// (GET /api/v1/jobs)
 	ListJobs(ctx context.Context, request ListJobsRequestObject) (ListJobsResponseObject, error)
@@ -7349,9 +8488,21 @@ type StrictServerInterface interface {
 	// FollowLogs Follow a job's log
 	// (GET /api/v1/jobs/{id}/logs/stream)
 	FollowLogs(ctx context.Context, request FollowLogsRequestObject) (FollowLogsResponseObject, error)
+	// DownloadLogs Download a job's log
+	// (GET /api/v1/jobs/{id}/logs/text)
+	DownloadLogs(ctx context.Context, request DownloadLogsRequestObject) (DownloadLogsResponseObject, error)
 	// ListMetricPoints Read what a job's ranks sent with `ry.log`, oldest point first
 	// (GET /api/v1/jobs/{id}/metrics)
 	ListMetricPoints(ctx context.Context, request ListMetricPointsRequestObject) (ListMetricPointsResponseObject, error)
+	// DownloadMetrics Download a job's points for a spreadsheet
+	// (GET /api/v1/jobs/{id}/metrics/csv)
+	DownloadMetrics(ctx context.Context, request DownloadMetricsRequestObject) (DownloadMetricsResponseObject, error)
+	// GetCurve Get a metric as few enough buckets to draw
+	// (GET /api/v1/jobs/{id}/metrics/curve)
+	GetCurve(ctx context.Context, request GetCurveRequestObject) (GetCurveResponseObject, error)
+	// ListMetricNames List a job's metrics by name
+	// (GET /api/v1/jobs/{id}/metrics/names)
+	ListMetricNames(ctx context.Context, request ListMetricNamesRequestObject) (ListMetricNamesResponseObject, error)
 	// RerunJob Make a job with another's code and settings, which starts afresh
 	// (POST /api/v1/jobs/{id}/rerun)
 	RerunJob(ctx context.Context, request RerunJobRequestObject) (RerunJobResponseObject, error)
@@ -7367,6 +8518,9 @@ type StrictServerInterface interface {
 	// GetStacks Read where each rank's Python is
 	// (GET /api/v1/jobs/{id}/stacks)
 	GetStacks(ctx context.Context, request GetStacksRequestObject) (GetStacksResponseObject, error)
+	// ListStalls List a job's stalls, newest first
+	// (GET /api/v1/jobs/{id}/stalls)
+	ListStalls(ctx context.Context, request ListStallsRequestObject) (ListStallsResponseObject, error)
 	// StopJob Ask a job to save a checkpoint and stop
 	// (POST /api/v1/jobs/{id}/stop)
 	StopJob(ctx context.Context, request StopJobRequestObject) (StopJobResponseObject, error)
@@ -7376,6 +8530,9 @@ type StrictServerInterface interface {
 	// ReadTensorRows Read rows of a live tensor
 	// (GET /api/v1/jobs/{id}/tensors/{name}/rows)
 	ReadTensorRows(ctx context.Context, request ReadTensorRowsRequestObject) (ReadTensorRowsResponseObject, error)
+	// ListTraffic Say what each node's runner has moved for the SDKs
+	// (GET /api/v1/jobs/{id}/traffic)
+	ListTraffic(ctx context.Context, request ListTrafficRequestObject) (ListTrafficResponseObject, error)
 	// ListNodes List nodes by name
 	// (GET /api/v1/nodes)
 	ListNodes(ctx context.Context, request ListNodesRequestObject) (ListNodesResponseObject, error)
@@ -7812,6 +8969,37 @@ func (sh *strictHandler) FollowEvents(w http.ResponseWriter, r *http.Request, pa
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(FollowEventsResponseObject); ok {
 		if err := validResponse.VisitFollowEventsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ReadJobFile operation middleware
+func (sh *strictHandler) ReadJobFile(w http.ResponseWriter, r *http.Request) {
+	var request ReadJobFileRequestObject
+
+	var body ReadJobFileJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ReadJobFile(ctx, request.(ReadJobFileRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ReadJobFile")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ReadJobFileResponseObject); ok {
+		if err := validResponse.VisitReadJobFileResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -8358,6 +9546,33 @@ func (sh *strictHandler) FollowLogs(w http.ResponseWriter, r *http.Request, id I
 	}
 }
 
+// DownloadLogs operation middleware
+func (sh *strictHandler) DownloadLogs(w http.ResponseWriter, r *http.Request, id ID, params DownloadLogsParams) {
+	var request DownloadLogsRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.DownloadLogs(ctx, request.(DownloadLogsRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "DownloadLogs")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(DownloadLogsResponseObject); ok {
+		if err := validResponse.VisitDownloadLogsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // ListMetricPoints operation middleware
 func (sh *strictHandler) ListMetricPoints(w http.ResponseWriter, r *http.Request, id ID, params ListMetricPointsParams) {
 	var request ListMetricPointsRequestObject
@@ -8378,6 +9593,87 @@ func (sh *strictHandler) ListMetricPoints(w http.ResponseWriter, r *http.Request
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ListMetricPointsResponseObject); ok {
 		if err := validResponse.VisitListMetricPointsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// DownloadMetrics operation middleware
+func (sh *strictHandler) DownloadMetrics(w http.ResponseWriter, r *http.Request, id ID, params DownloadMetricsParams) {
+	var request DownloadMetricsRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.DownloadMetrics(ctx, request.(DownloadMetricsRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "DownloadMetrics")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(DownloadMetricsResponseObject); ok {
+		if err := validResponse.VisitDownloadMetricsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetCurve operation middleware
+func (sh *strictHandler) GetCurve(w http.ResponseWriter, r *http.Request, id ID, params GetCurveParams) {
+	var request GetCurveRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetCurve(ctx, request.(GetCurveRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetCurve")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetCurveResponseObject); ok {
+		if err := validResponse.VisitGetCurveResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListMetricNames operation middleware
+func (sh *strictHandler) ListMetricNames(w http.ResponseWriter, r *http.Request, id ID, params ListMetricNamesParams) {
+	var request ListMetricNamesRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListMetricNames(ctx, request.(ListMetricNamesRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListMetricNames")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListMetricNamesResponseObject); ok {
+		if err := validResponse.VisitListMetricNamesResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -8532,6 +9828,33 @@ func (sh *strictHandler) GetStacks(w http.ResponseWriter, r *http.Request, id ID
 	}
 }
 
+// ListStalls operation middleware
+func (sh *strictHandler) ListStalls(w http.ResponseWriter, r *http.Request, id ID, params ListStallsParams) {
+	var request ListStallsRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListStalls(ctx, request.(ListStallsRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListStalls")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListStallsResponseObject); ok {
+		if err := validResponse.VisitListStallsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // StopJob operation middleware
 func (sh *strictHandler) StopJob(w http.ResponseWriter, r *http.Request, id ID) {
 	var request StopJobRequestObject
@@ -8606,6 +9929,33 @@ func (sh *strictHandler) ReadTensorRows(w http.ResponseWriter, r *http.Request, 
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ReadTensorRowsResponseObject); ok {
 		if err := validResponse.VisitReadTensorRowsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListTraffic operation middleware
+func (sh *strictHandler) ListTraffic(w http.ResponseWriter, r *http.Request, id ID, params ListTrafficParams) {
+	var request ListTrafficRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListTraffic(ctx, request.(ListTrafficRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListTraffic")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListTrafficResponseObject); ok {
+		if err := validResponse.VisitListTrafficResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/rankyard/rankyard/internal/words"
 )
 
 // CanAsk reports whether someone is there to see a question and answer it.
@@ -14,7 +16,7 @@ func (c *Console) CanAsk() bool { return IsTerminal(os.Stdin) && IsTerminal(c.Er
 
 // Ask returns the line that the user types.
 func (c *Console) Ask(ctx context.Context, question string) (string, error) {
-	fmt.Fprint(c.Err, printable(question), " ")
+	fmt.Fprint(c.Err, words.Printable(question), " ")
 	typed := make(chan string, 1)
 	go func() {
 		defer close(typed)

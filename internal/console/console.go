@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 	"sync"
 	"text/tabwriter"
-	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/rankyard/rankyard/internal/words"
 )
 
 // Console is a command's two output streams. Notices and logs may come from several goroutines.
@@ -36,7 +36,7 @@ func (c *Console) Notify(notice string) {
 	defer c.mu.Unlock()
 	overlay := c.overlay
 	c.redraw(nil)
-	fmt.Fprintln(c.Err, "rankyard: "+printable(notice))
+	fmt.Fprintln(c.Err, "rankyard: "+words.Printable(notice))
 	c.redraw(overlay)
 }
 
@@ -66,7 +66,7 @@ func (c *Console) Table(rows [][]string) {
 	w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for _, cell := range row {
-			fmt.Fprint(w, strings.Join(strings.Fields(printable(cell)), " "), "\t")
+			fmt.Fprint(w, strings.Join(strings.Fields(words.Printable(cell)), " "), "\t")
 		}
 		fmt.Fprintln(w)
 	}
@@ -75,15 +75,3 @@ func (c *Console) Table(rows [][]string) {
 		fmt.Fprintln(c.Out, strings.TrimRight(line, " \n"))
 	}
 }
-
-// printable keeps other people's text from commanding the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, colour.ReplaceAllString(text, ""))
-}
-
-var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")

@@ -156,8 +156,8 @@ func printFailure(w io.Writer, f client.Failure) {
 }
 
 func printIndented(w io.Writer, heading, text string) {
-	fmt.Fprintln(w, printable(heading))
-	for line := range strings.Lines(printable(text)) {
+	fmt.Fprintln(w, words.Printable(heading))
+	for line := range strings.Lines(words.Printable(text)) {
 		fmt.Fprintln(w, "    "+strings.TrimSuffix(line, "\n"))
 	}
 }

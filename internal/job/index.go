@@ -21,6 +21,7 @@ type IndexVersion struct {
 
 	StartedAt     time.Time     `json:"started_at"`
 	BuildTime     time.Duration `json:"build_time,omitempty"` // from its weights' hand-over until it was published
+	AdoptedAt     time.Time     `json:"adopted_at,omitzero"`
 	AdoptedAtStep *int64        `json:"adopted_at_step,omitempty"`
 	Waited        time.Duration `json:"waited,omitempty"` // by the trainers, for it
 

@@ -11,6 +11,17 @@ import (
 // MaxMetricNameBytes bounds a metric's name, which must fit into an index's entry.
 const MaxMetricNameBytes = 256
 
+// OwnMetrics starts the names of what runners measure of each rank, with all its descendants.
+const OwnMetrics = "rankyard/"
+
+// What runners measure.
+const (
+	MetricCPU       = OwnMetrics + "cpu_cores"
+	MetricMemory    = OwnMetrics + "memory_bytes"
+	MetricGPU       = OwnMetrics + "gpu_share" // from 0 to 1, the mean of its GPUs
+	MetricGPUMemory = OwnMetrics + "gpu_memory_bytes"
+)
+
 // Metrics is one call of ry.log.
 type Metrics struct {
 	Role   string            `json:"role"`

@@ -1,6 +1,10 @@
 package job
 
-import "time"
+import (
+	"math"
+	"slices"
+	"time"
+)
 
 // Progress is how one node's ranks are getting on. It has durations by the node's
 // own clock and no times, so it can be compared with any other node's.
@@ -25,6 +29,8 @@ type Steps struct {
 	From  int64         `json:"from"` // where they began or resumed
 	To    int64         `json:"to"`
 	Began time.Duration `json:"began"` // how long after the ranks' start
+
+	PerSecond float64 `json:"per_second,omitempty"` // of late
 }
 
 // Rhythm describes the gaps between beats.
@@ -96,4 +102,28 @@ func (a Attempt) Step() (step int64, reported bool) {
 		}
 	}
 	return step, reported
+}
+
+// Lags returns, for the measured ranks of a running attempt, how much less each has waited than the median of its role.
+func (a Attempt) Lags() map[RankID]float64 {
+	waits, byRole := map[RankID]float64{}, map[string][]float64{}
+	for _, placement := range a.Placements {
+		report := placement.Report
+		if a.Phase != PhaseRunning || report.Progress == nil || len(report.Progress.Waiting) != len(report.Ranks) {
+			continue
+		}
+		for i, rank := range report.Ranks {
+			if share := report.Progress.Waiting[i]; share != Unmeasured {
+				waits[RankID{rank.Role, rank.Rank}], byRole[rank.Role] = share, append(byRole[rank.Role], share)
+			}
+		}
+	}
+	for _, shares := range byRole {
+		slices.Sort(shares)
+	}
+	for id, share := range waits {
+		shares := byRole[id.Role]
+		waits[id] = math.Round(100*max(shares[len(shares)/2]-share, 0)) / 100
+	}
+	return waits
 }

@@ -27,6 +27,8 @@ type Report struct {
 	Peers        map[string]Silence `json:"peers,omitempty"`         // the nodes that it watches
 	ClockAhead   time.Duration      `json:"clock_ahead,omitempty"`   // of that of the attempt's first node
 
+	Traffic map[TrafficKind]Traffic `json:"traffic,omitempty"`
+
 	Progress *Progress `json:"progress,omitempty"`  // once its ranks have started
 	Stacks   []Stack   `json:"stacks,omitempty"`    // during a stall, or after a hang
 	StacksOf int       `json:"stacks_of,omitempty"` // the number of that stall, or AtSymptom

@@ -22,6 +22,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/job-files": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Turn a job file into the body of a submission
+         * @description Nothing is stored. A problem has the `line` at fault.
+         */
+        post: operations["readJobFile"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/jobs/{id}": {
         parameters: {
             query?: never;
@@ -103,6 +123,44 @@ export interface paths {
          * @description For its owner only.
          */
         post: operations["rerunJob"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/stalls": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /** List a job's stalls, newest first */
+        get: operations["listStalls"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/traffic": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /** Say what each node's runner has moved for the SDKs */
+        get: operations["listTraffic"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -573,6 +631,8 @@ export interface paths {
                 attempt?: components["parameters"]["LogAttempt"];
                 role?: components["parameters"]["LogRole"];
                 rank?: components["parameters"]["LogRank"];
+                /** @description Lines that have this text. A to Z match in either case. */
+                search?: components["parameters"]["LogSearch"];
                 /** @description Start this many lines before the end. */
                 tail?: components["parameters"]["LogTail"];
             };
@@ -584,7 +644,7 @@ export interface paths {
         };
         /**
          * Read a job's log, oldest line first
-         * @description A page also ends once it holds 1 MiB of text.
+         * @description A page also ends once it holds 1 MiB of text. A line's `id` will do as a `cursor`.
          */
         get: operations["listLogs"];
         put?: never;
@@ -601,6 +661,8 @@ export interface paths {
                 attempt?: components["parameters"]["LogAttempt"];
                 role?: components["parameters"]["LogRole"];
                 rank?: components["parameters"]["LogRank"];
+                /** @description Lines that have this text. A to Z match in either case. */
+                search?: components["parameters"]["LogSearch"];
                 /** @description Start this many lines before the end. */
                 tail?: components["parameters"]["LogTail"];
             };
@@ -620,6 +682,31 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/jobs/{id}/logs/text": {
+        parameters: {
+            query?: {
+                attempt?: components["parameters"]["LogAttempt"];
+                role?: components["parameters"]["LogRole"];
+                rank?: components["parameters"]["LogRank"];
+                /** @description Lines that have this text. A to Z match in either case. */
+                search?: components["parameters"]["LogSearch"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /** Download a job's log */
+        get: operations["downloadLogs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/jobs/{id}/metrics": {
         parameters: {
             query?: never;
@@ -631,6 +718,66 @@ export interface paths {
         };
         /** Read what a job's ranks sent with `ry.log`, oldest point first */
         get: operations["listMetricPoints"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/metrics/csv": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /** Download a job's points for a spreadsheet */
+        get: operations["downloadMetrics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/metrics/names": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /** List a job's metrics by name */
+        get: operations["listMetricNames"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/jobs/{id}/metrics/curve": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        /**
+         * Get a metric as few enough buckets to draw
+         * @description Each bucket keeps its lowest and highest value, so no spike is lost.
+         */
+        get: operations["getCurve"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1000,8 +1147,96 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
+        /** The dashboard's overview */
+        get: operations["overviewPage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/jobs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
         /** The dashboard's list of jobs */
         get: operations["jobsPage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/submit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The dashboard's form for a job */
+        get: operations["submitPage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/compare": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The dashboard's curves of several jobs */
+        get: operations["comparePage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/reference": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** This document, rendered */
+        get: operations["referencePage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/jobs/{id}/{tab}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                tab: components["schemas"]["Text"];
+            };
+            cookie?: never;
+        };
+        /** One part of the dashboard's page for a job */
+        get: operations["jobTabPage"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1088,6 +1323,12 @@ export interface components {
              * @example roles.train.nodes
              */
             field?: string;
+            /** @description In a job file, counted from 1. */
+            line?: number;
+        };
+        JobFile: {
+            /** @description YAML. */
+            text: string;
         };
         Submission: components["schemas"]["JobSpec"];
         /**
@@ -1185,6 +1426,51 @@ export interface components {
             started_at: string | null;
             /** Format: date-time */
             ended_at: string | null;
+            /** @description Null unless it is running. */
+            activity: components["schemas"]["Activity"] | null;
+        };
+        /** @description How a running job is getting on. */
+        Activity: {
+            nodes: number;
+            ranks: number;
+            /** Format: int64 */
+            step: number | null;
+            /**
+             * Format: double
+             * @description Of late. Null during a stall.
+             */
+            steps_per_second: number | null;
+            /** @description A stall, a straggler, or a save that has failed. */
+            alerts: string[];
+        };
+        Stall: {
+            /** Format: date-time */
+            flagged_at: string;
+            /** Format: date-time */
+            ended_at: string | null;
+            message: string;
+        };
+        StallPage: {
+            items: components["schemas"]["Stall"][];
+            next_cursor?: string;
+        };
+        Traffic: {
+            node: string;
+            /** @enum {string} */
+            kind: "collective" | "call" | "shuffle" | "tensor" | "index" | "checkpoint";
+            /**
+             * Format: int64
+             * @description That the node's ranks have made.
+             */
+            calls: number;
+            /**
+             * Format: int64
+             * @description That those calls have handed over or got back.
+             */
+            bytes: number;
+        };
+        TrafficList: {
+            items: components["schemas"]["Traffic"][];
         };
         Job: components["schemas"]["JobSummary"] & {
             /** @description The first of its line of resumed jobs, or itself. They share their folder and default checkpoints. */
@@ -1345,6 +1631,11 @@ export interface components {
             pid: number | null;
             /** @description Minus the signal's number if a signal ended it. */
             exit_code: number | null;
+            /**
+             * Format: double
+             * @description The share of recent time for which others of its role have waited and it has not. Null if it is not measured.
+             */
+            lag: number | null;
         };
         /** @description The first thing that went wrong in an attempt. */
         Failure: {
@@ -1589,6 +1880,11 @@ export interface components {
              * @description From its weights' hand-over until it was published.
              */
             build_seconds: number | null;
+            /**
+             * Format: date-time
+             * @description When the trainers first switched to it.
+             */
+            adopted_at: string | null;
             /** Format: int64 */
             adopted_at_step: number | null;
             /**
@@ -1668,6 +1964,41 @@ export interface components {
             items: components["schemas"]["MetricPoint"][];
             next_cursor?: string;
         };
+        MetricName: {
+            name: string;
+            /** Format: int64 */
+            points: number;
+            latest: components["schemas"]["MetricValue"];
+        };
+        MetricNamePage: {
+            items: components["schemas"]["MetricName"][];
+            next_cursor?: string;
+        };
+        /**
+         * @default step
+         * @enum {string}
+         */
+        Axis: "step" | "time";
+        Curve: {
+            /** @description By role, rank and attempt. */
+            lines: components["schemas"]["CurveLine"][];
+        };
+        /** @description One attempt's points. The first four lists have an entry for each bucket that has a finite value. */
+        CurveLine: {
+            role: string;
+            /** @description Null unless `by_rank` was asked for. */
+            rank: number | null;
+            attempt: number;
+            /** @description A later attempt went back to before these steps. */
+            undone: boolean;
+            /** @description The middle of the bucket's points on the axis. */
+            x: number[];
+            mean: number[];
+            low: number[];
+            high: number[];
+            /** @description The `x` of the buckets with NaN or an infinity. */
+            not_finite: number[];
+        };
         Event: {
             /** Format: int64 */
             id: number;
@@ -1691,6 +2022,8 @@ export interface components {
          */
         NodeState: "ready" | "disconnected" | "lost";
         Node: {
+            /** @description Null unless it is ready and has been measured. */
+            load: components["schemas"]["Load"] | null;
             restriction: components["schemas"]["Restriction"] | null;
             name: string;
             state: components["schemas"]["NodeState"];
@@ -1709,6 +2042,29 @@ export interface components {
             connected_at: string;
             /** Format: date-time */
             last_seen_at: string;
+        };
+        /** @description Of the whole machine, over the last few seconds. */
+        Load: {
+            /**
+             * Format: double
+             * @description From 0 to 1.
+             */
+            cpu_share: number;
+            /** Format: int64 */
+            memory_bytes: number;
+            /** Format: int64 */
+            used_memory_bytes: number;
+            gpus: components["schemas"]["GPULoad"][];
+        };
+        GPULoad: {
+            index: string;
+            /**
+             * Format: double
+             * @description Of the time in which it computed, from 0 to 1.
+             */
+            share: number;
+            /** Format: int64 */
+            used_memory_bytes: number;
         };
         /** @description Keeps new attempts off a node, until it is uncordoned. */
         Restriction: {
@@ -1824,6 +2180,10 @@ export interface components {
         LogAttempt: number;
         LogRole: components["schemas"]["Text"];
         LogRank: number;
+        /** @description Lines that have this text. A to Z match in either case. */
+        LogSearch: components["schemas"]["Text"];
+        /** @description By default all but Rankyard's own, whose names start with `rankyard/`. */
+        Metric: components["schemas"]["Text"];
         /** @description Start this many lines before the end. */
         LogTail: number;
     };
@@ -1840,6 +2200,8 @@ export interface operations {
                 state?: components["schemas"]["JobState"][];
                 name?: components["schemas"]["Text"];
                 owner?: components["schemas"]["Text"];
+                /** @description Jobs that have this text in their id, name, owner, or a label as `KEY=VALUE`. A to Z match in either case. */
+                search?: components["schemas"]["Text"];
                 /** @description Jobs that have all of these labels, each as `KEY=VALUE`. */
                 label?: string[];
                 limit?: components["parameters"]["Limit"];
@@ -1899,6 +2261,31 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Job"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    readJobFile: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["JobFile"];
+            };
+        };
+        responses: {
+            /** @description The job's spec. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["JobSpec"];
                 };
             };
             default: components["responses"]["Problem"];
@@ -2029,6 +2416,59 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Job"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listStalls: {
+        parameters: {
+            query?: {
+                limit?: components["parameters"]["Limit"];
+                /** @description The `next_cursor` of the page before. */
+                cursor?: components["parameters"]["Cursor"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One page of stalls. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["StallPage"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listTraffic: {
+        parameters: {
+            query?: {
+                /** @description By default the latest. */
+                attempt?: number;
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description All of it, by node and kind. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TrafficList"];
                 };
             };
             default: components["responses"]["Problem"];
@@ -2682,8 +3122,12 @@ export interface operations {
                 attempt?: components["parameters"]["LogAttempt"];
                 role?: components["parameters"]["LogRole"];
                 rank?: components["parameters"]["LogRank"];
+                /** @description Lines that have this text. A to Z match in either case. */
+                search?: components["parameters"]["LogSearch"];
                 /** @description Start this many lines before the end. */
                 tail?: components["parameters"]["LogTail"];
+                /** @description Gives the last lines before this id instead, and no `next_cursor`. It excludes `cursor` and `tail`. */
+                before?: number;
                 limit?: components["parameters"]["Limit"];
                 /** @description The `next_cursor` of the page before. */
                 cursor?: components["parameters"]["Cursor"];
@@ -2714,6 +3158,8 @@ export interface operations {
                 attempt?: components["parameters"]["LogAttempt"];
                 role?: components["parameters"]["LogRole"];
                 rank?: components["parameters"]["LogRank"];
+                /** @description Lines that have this text. A to Z match in either case. */
+                search?: components["parameters"]["LogSearch"];
                 /** @description Start this many lines before the end. */
                 tail?: components["parameters"]["LogTail"];
             };
@@ -2743,10 +3189,40 @@ export interface operations {
             default: components["responses"]["Problem"];
         };
     };
+    downloadLogs: {
+        parameters: {
+            query?: {
+                attempt?: components["parameters"]["LogAttempt"];
+                role?: components["parameters"]["LogRole"];
+                rank?: components["parameters"]["LogRank"];
+                /** @description Lines that have this text. A to Z match in either case. */
+                search?: components["parameters"]["LogSearch"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Each line with its time, attempt and rank before it, and without control characters. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": string;
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
     listMetricPoints: {
         parameters: {
             query?: {
-                name?: components["schemas"]["Text"];
+                /** @description By default all but Rankyard's own, whose names start with `rankyard/`. */
+                name?: components["parameters"]["Metric"];
                 attempt?: components["parameters"]["LogAttempt"];
                 role?: components["parameters"]["LogRole"];
                 rank?: components["parameters"]["LogRank"];
@@ -2769,6 +3245,98 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["MetricPage"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    downloadMetrics: {
+        parameters: {
+            query?: {
+                /** @description By default all but Rankyard's own, whose names start with `rankyard/`. */
+                name?: components["parameters"]["Metric"];
+                attempt?: components["parameters"]["LogAttempt"];
+                role?: components["parameters"]["LogRole"];
+                rank?: components["parameters"]["LogRank"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description UTF-8 with a byte-order mark. A name that a spreadsheet would take for a formula has a `'` before it. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/csv": string;
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listMetricNames: {
+        parameters: {
+            query?: {
+                limit?: components["parameters"]["Limit"];
+                /** @description The `next_cursor` of the page before. */
+                cursor?: components["parameters"]["Cursor"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One page of metrics. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MetricNamePage"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    getCurve: {
+        parameters: {
+            query: {
+                name: components["schemas"]["Text"];
+                /** @description `time` is in seconds since 1970. */
+                axis?: components["schemas"]["Axis"];
+                /** @description On that axis. By default the first point. */
+                from?: number;
+                /** @description By default the last point. */
+                to?: number;
+                buckets?: number;
+                /** @description Keeps the ranks apart. 400 if there are more than 64. */
+                by_rank?: boolean;
+                role?: components["parameters"]["LogRole"];
+                rank?: components["parameters"]["LogRank"];
+            };
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The curve. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Curve"];
                 };
             };
             default: components["responses"]["Problem"];
@@ -3302,11 +3870,74 @@ export interface operations {
             };
         };
     };
+    overviewPage: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: components["responses"]["Page"];
+        };
+    };
     jobsPage: {
         parameters: {
             query?: never;
             header?: never;
             path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: components["responses"]["Page"];
+        };
+    };
+    submitPage: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: components["responses"]["Page"];
+        };
+    };
+    comparePage: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: components["responses"]["Page"];
+        };
+    };
+    referencePage: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: components["responses"]["Page"];
+        };
+    };
+    jobTabPage: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: components["parameters"]["ID"];
+                tab: components["schemas"]["Text"];
+            };
             cookie?: never;
         };
         requestBody?: never;

@@ -1,0 +1,92 @@
+package store
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rankyard/rankyard/agents/wire"
+	"github.com/rankyard/rankyard/internal/curve"
+)
+
+// With this many, a chart of any length reads at most some 100,000 rows, of either table, until it has ten million points.
+const pointsPerSummary = 128
+
+// summary is a row of metric_summaries.
+type summary struct {
+	Name            string
+	Attempt         int
+	Role            string
+	FirstID, LastID int64
+	curve.Stretch
+}
+
+const summaryColumns = `name, attempt, role, first_id, last_id, first_step, last_step, first_at, last_at, points, finite, mean, low, high`
+
+func (s *summary) fields() []any {
+	return []any{
+		&s.Name, &s.Attempt, &s.Role, &s.FirstID, &s.LastID,
+		&s.FirstStep, &s.LastStep, &s.FirstAt, &s.LastAt, &s.Points, &s.Finite, &s.Mean, &s.Low, &s.High,
+	}
+}
+
+func scanSummary(row pgx.CollectableRow) (*summary, error) {
+	s := &summary{}
+	return s, row.Scan(s.fields()...)
+}
+
+// summarize adds points to their names' newest summaries. The caller has locked the job's row of metrics.
+func (c *change) summarize(ctx context.Context, key wire.Key, points []MetricPoint) error {
+	type series struct{ name, role string }
+	open := map[series]*summary{}
+	var names, roles []string
+	for _, p := range points {
+		if _, listed := open[series{p.Name, p.Role}]; !listed {
+			open[series{p.Name, p.Role}], names, roles = nil, append(names, p.Name), append(roles, p.Role)
+		}
+	}
+	changed, err := queryAll(ctx, c, scanSummary, `
+		SELECT newest.* FROM unnest($3::text[], $4::text[]) AS series (n, r), LATERAL (
+			SELECT `+summaryColumns+` FROM metric_summaries WHERE (job_id, name, attempt, role) = ($1, n, $2, r) ORDER BY first_id DESC LIMIT 1
+		) newest WHERE points < $5`, key.Job, key.Attempt, names, roles, pointsPerSummary)
+	if err != nil {
+		return err
+	}
+	for _, s := range changed {
+		open[series{s.Name, s.Role}] = s
+	}
+	for _, p := range points {
+		s := open[series{p.Name, p.Role}]
+		if s == nil || s.Points >= pointsPerSummary {
+			s = &summary{Name: p.Name, Attempt: p.Attempt, Role: p.Role, FirstID: p.ID}
+			open[series{p.Name, p.Role}], changed = s, append(changed, s)
+		}
+		s.LastID = p.ID
+		s.Add(curve.Point(p.Step, p.At, p.Value))
+	}
+	var batch pgx.Batch
+	for _, s := range changed {
+		batch.Queue(`
+			INSERT INTO metric_summaries (`+summaryColumns+`, job_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+			ON CONFLICT (job_id, name, attempt, role, first_id) DO UPDATE
+			SET (last_id, first_step, last_step, first_at, last_at, points, finite, mean, low, high) = ($5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
+			append(s.fields(), key.Job)...)
+	}
+	return c.SendBatch(ctx, &batch).Close()
+}
+
+// MetricName is one of a job's metrics.
+type MetricName struct {
+	Name   string
+	Points int64
+	Latest float64
+}
+
+// MetricNames returns up to limit of a job's metrics, by name, after a name.
+func (s *Store) MetricNames(ctx context.Context, jobID, after string, limit int) ([]MetricName, error) {
+	return queryAll(ctx, s.pool, pgx.RowToStructByPos[MetricName], `
+		SELECT name, points, (SELECT value FROM metric_points WHERE job_id = $1 AND id = last_id) FROM (
+			SELECT name, sum(points) AS points, max(last_id) AS last_id FROM metric_summaries
+			WHERE job_id = $1 AND name > $2 GROUP BY name ORDER BY name LIMIT $3
+		) names ORDER BY name`, jobID, after, limit)
+}
