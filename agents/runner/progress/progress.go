@@ -20,6 +20,7 @@ type Tracker struct {
 	progress       job.Progress
 	lastSteps      map[int]int64
 	strideKnown    bool
+	speedometer    speedometer
 	saving         map[int]time.Duration
 }
 
@@ -49,6 +50,9 @@ func (t *Tracker) Step(rank int, step int64, now time.Time) {
 	}
 	t.lastSteps[rank] = step
 	p, elapsed := &t.progress, now.Sub(t.started)
+	if p.Steps == nil || step > p.Steps.To {
+		t.speedometer.reach(step, now)
+	}
 	switch {
 	case p.Steps == nil:
 		p.Steps, p.Rhythm, p.Stalled = &job.Steps{From: step - 1, To: step, Began: elapsed}, job.Rhythm{}, 0
@@ -109,6 +113,7 @@ func (t *Tracker) Progress(now time.Time) *job.Progress {
 	p.Elapsed, p.Quiet = now.Sub(t.started), max(now.Sub(t.last), 0)
 	if p.Steps != nil {
 		p.Steps = new(*p.Steps)
+		p.Steps.PerSecond = t.speedometer.perSecond(now)
 	}
 	return &p
 }

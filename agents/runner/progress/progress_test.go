@@ -22,7 +22,7 @@ func TestStepsTakeOverFromOutput(t *testing.T) {
 	tracker.Output(at(27))
 	tracker.Step(0, 160, at(28))
 	p := tracker.Progress(at(30))
-	assert.Equal(t, job.Steps{From: 100, To: 160, Began: 7 * time.Second}, *p.Steps)
+	assert.Equal(t, job.Steps{From: 100, To: 160, Began: 7 * time.Second, PerSecond: 10.0 / 3}, *p.Steps)
 	assert.Equal(t, job.Rhythm{Beats: 6, Usual: 3 * time.Second, Longest: 3 * time.Second}, p.Rhythm)
 	assert.Equal(t, 5*time.Second, p.Quiet, "neither output nor the same step again is progress")
 	assert.Equal(t, 30*time.Second, p.StallsAfter())
