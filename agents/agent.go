@@ -85,6 +85,9 @@ func Run(ctx context.Context, config Config) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer a.running.Wait()
 	defer stop()
+	if len(a.facts.GPUs) > 0 {
+		go a.watchGPUs(ctx)
+	}
 	a.mu.Lock()
 	for _, jobID := range leftBehind {
 		a.supervise(ctx, jobID)

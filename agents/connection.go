@@ -72,6 +72,7 @@ func (a *agent) connect(ctx context.Context, accepted func()) error {
 	group.Go(func() error { return a.sendReports(connected, conn) })
 	group.Go(func() error { return a.shipLogs(connected, conn, stored) })
 	group.Go(func() error { return a.reportIntruders(connected, conn, hello.Facts) })
+	group.Go(func() error { return a.reportLoad(connected, conn) })
 	group.Go(func() error { return ping(connected, conn) })
 	group.Go(func() error {
 		for revision := int64(0); ; {

@@ -44,7 +44,7 @@ func renderNode(n node.Node) (item openapi.Node, cursor string) {
 	item = openapi.Node{
 		Name: n.Name, State: openapi.NodeState(n.State), Address: n.Address, Slots: n.Slots, FreeSlots: n.FreeSlots(),
 		CPUs: n.CPUs, GPUs: []openapi.GPU{}, Jobs: []string{}, Version: n.Version, AgentPID: n.AgentPID,
-		ConnectedAt: n.ConnectedAt, LastSeenAt: n.LastSeenAt,
+		ConnectedAt: n.ConnectedAt, LastSeenAt: n.LastSeenAt, Load: renderLoad(n.Load),
 	}
 	if r := n.Restriction; r != nil {
 		item.Restriction = &openapi.Restriction{Kind: openapi.RestrictionKind(r.Kind), Reason: r.Reason, By: unlessZero(r.By), At: r.At}
@@ -62,6 +62,17 @@ func renderNode(n node.Node) (item openapi.Node, cursor string) {
 		item.Jobs = append(item.Jobs, hold.Job)
 	}
 	return item, n.Name
+}
+
+func renderLoad(load *node.Load) *openapi.Load {
+	if load == nil {
+		return nil
+	}
+	rendered := &openapi.Load{CPUShare: load.CPUShare, MemoryBytes: load.MemoryBytes, UsedMemoryBytes: load.UsedMemoryBytes, GPUs: []openapi.GPULoad{}}
+	for _, gpu := range load.GPUs {
+		rendered.GPUs = append(rendered.GPUs, openapi.GPULoad(gpu))
+	}
+	return rendered
 }
 
 func (s *server) ConnectAgent(ctx context.Context, _ openapi.ConnectAgentRequestObject) (openapi.ConnectAgentResponseObject, error) {

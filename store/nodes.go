@@ -31,7 +31,11 @@ type NodeFilter struct {
 
 // Nodes lists nodes by name.
 func (s *Store) Nodes(ctx context.Context, f NodeFilter) ([]node.Node, error) {
-	return listNodes(ctx, s.pool, f)
+	nodes, err := listNodes(ctx, s.pool, f)
+	if err != nil {
+		return nil, err
+	}
+	return nodes, s.addLoads(ctx, nodes)
 }
 
 func listNodes(ctx context.Context, db database, f NodeFilter) ([]node.Node, error) {

@@ -77,7 +77,7 @@ func (a *attempt) startDataPlane(mesh *wire.Mesh) (err error) {
 func (a *attempt) spoolMetrics(rank roster.Rank, logged protocol.Metrics) {
 	record := job.Metrics{Role: rank.Role, Rank: rank.Rank, Step: logged.Step, At: time.Now(), Values: map[string]job.Number{}}
 	for name, value := range logged.Values {
-		record.Values[name] = job.Number(value)
+		record.Values[job.UsersMetricName(name)] = job.Number(value)
 	}
 	a.eventFiles.Logged(record)
 	_, _ = a.spool.AppendMetrics([]job.Metrics{record}) // on a full disk, the ranks' logs say so

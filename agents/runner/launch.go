@@ -68,7 +68,8 @@ func (a *attempt) launch(crews []crew) {
 		return
 	}
 	a.report.Stage, a.changed = job.StageStarted, true
-	a.progress.Store(progress.Start(a.assignedAt, time.Now()))
+	started := time.Now()
+	a.progress.Store(progress.Start(a.assignedAt, started))
 	for _, c := range crews {
 		if err := a.launchCrew(c); err != nil {
 			a.fail(job.NewFailure(job.FailureStart, err.Error()))
@@ -77,6 +78,7 @@ func (a *attempt) launch(crews []crew) {
 	}
 	a.noteProgress()
 	go a.sampleWaits(a.ranks)
+	go a.sampleUsage(a.ranks, started)
 }
 
 // launchCrew enters every rank that has started, even if it then fails.

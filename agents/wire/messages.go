@@ -17,6 +17,7 @@ const AgentProtocol = 1
 type FromAgent struct {
 	Hello  *Hello      `json:"hello,omitempty"`
 	Facts  *node.Facts `json:"facts,omitempty"` // when they have changed
+	Load   *node.Load  `json:"load,omitempty"`  // every few seconds
 	Report *Report     `json:"report,omitempty"`
 	Logs   *Logs       `json:"logs,omitempty"`
 	Answer *Answer     `json:"answer,omitempty"`

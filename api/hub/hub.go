@@ -41,9 +41,10 @@ type connection struct {
 	*wire.Conn[wire.FromAgent, wire.FromServer]
 	id      string
 	node    string
-	changed wake.Signal  // the desired state may have
-	heard   atomic.Bool  // since the last heartbeat
-	pushed  atomic.Int64 // the revision that the agent has
+	changed wake.Signal               // the desired state may have
+	heard   atomic.Bool               // since the last heartbeat
+	pushed  atomic.Int64              // the revision that the agent has
+	load    atomic.Pointer[node.Load] // until it is stored
 }
 
 // New returns a hub, which needs Run to be running.
@@ -56,8 +57,16 @@ func New(st *store.Store, metrics prometheus.Registerer, log *slog.Logger) *Hub 
 	}
 }
 
-// Run records which nodes have been heard, in one statement for all, until ctx ends.
+// Run stores what all nodes say again and again, until ctx ends.
 func (h *Hub) Run(ctx context.Context) {
+	var beside sync.WaitGroup
+	beside.Go(func() { h.storeLoads(ctx) }) // so that it never delays a heartbeat
+	h.storeHeartbeats(ctx)
+	beside.Wait()
+}
+
+// storeHeartbeats records which nodes have been heard, in one statement for all.
+func (h *Hub) storeHeartbeats(ctx context.Context) {
 	for wake.Sleep(ctx, wire.PingInterval/2) {
 		h.mu.Lock()
 		heard := maps.Clone(h.connections)
@@ -193,6 +202,8 @@ func (h *Hub) receive(ctx context.Context, c *connection) error {
 		case err != nil:
 		case message.Facts != nil:
 			err = h.store.SaveFacts(ctx, c.node, c.id, *message.Facts)
+		case message.Load != nil:
+			c.load.Store(message.Load)
 		case message.Report != nil:
 			err = h.store.SaveReport(ctx, c.node, *message.Report)
 		case message.Answer != nil:

@@ -12,7 +12,7 @@ import (
 
 // Nodes prints a table of nodes.
 func (c *Console) Nodes(nodes []client.Node) {
-	rows := [][]string{{"NAME", "STATE", "ADDRESS", "FREE SLOTS", "GPUS", "JOBS", "REASON"}}
+	rows := [][]string{{"NAME", "STATE", "ADDRESS", "FREE SLOTS", "GPUS", "LOAD", "JOBS", "REASON"}}
 	for _, n := range nodes {
 		state, gpus := string(n.State), "-"
 		if n.State != client.NodeStateReady {
@@ -32,10 +32,26 @@ func (c *Console) Nodes(nodes []client.Node) {
 			gpus = fmt.Sprintf("%d x %s", len(n.GPUs), n.GPUs[0].Name)
 		}
 		rows = append(rows, []string{
-			n.Name, state, n.Address, fmt.Sprintf("%d of %d", n.FreeSlots, n.Slots), gpus, words.List(n.Jobs), strings.Join(append(reasons, outsideUse(n)...), "; "),
+			n.Name, state, n.Address, fmt.Sprintf("%d of %d", n.FreeSlots, n.Slots), gpus, describeLoad(n.Load),
+			words.List(n.Jobs), strings.Join(append(reasons, outsideUse(n)...), "; "),
 		})
 	}
 	c.Table(rows)
+}
+
+func describeLoad(load *client.Load) string {
+	if load == nil {
+		return "-"
+	}
+	text := fmt.Sprintf("CPU %.0f%%, memory %d%%", 100*load.CPUShare, 100*load.UsedMemoryBytes/max(load.MemoryBytes, 1))
+	if len(load.GPUs) == 0 {
+		return text
+	}
+	sum := 0.0
+	for _, gpu := range load.GPUs {
+		sum += gpu.Share
+	}
+	return fmt.Sprintf("%s, GPU %.0f%%", text, 100*sum/float64(len(load.GPUs)))
 }
 
 // outsideUse names each process once, with all the GPUs that it holds.

@@ -1,4 +1,4 @@
-// Package gpu finds a machine's NVIDIA GPUs.
+// Package gpu finds a machine's NVIDIA GPUs, and how busy they are.
 package gpu
 
 import (
@@ -41,7 +41,9 @@ func Users(ctx context.Context, gpus []node.GPU) (users []node.Intruder, err err
 func query(ctx context.Context, fields string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	output, err := exec.CommandContext(ctx, "nvidia-smi", fields, "--format=csv,noheader,nounits").Output()
+	command := exec.CommandContext(ctx, "nvidia-smi", fields, "--format=csv,noheader,nounits")
+	command.WaitDelay = time.Second // a wrapper's child may hold the pipe open
+	output, err := command.Output()
 	if err != nil && !errors.Is(err, exec.ErrNotFound) {
 		return "", fmt.Errorf("nvidia-smi failed (%w): %s", err, strings.TrimSpace(string(output)))
 	}
@@ -66,14 +68,16 @@ func parse(output string) ([]node.GPU, error) {
 func Visible(gpus []node.GPU, devices string) []node.GPU {
 	var visible []node.GPU
 	for device := range strings.SplitSeq(devices, ",") {
-		device = strings.TrimSpace(device)
-		i := slices.IndexFunc(gpus, func(gpu node.GPU) bool {
-			return gpu.Index == device || strings.HasPrefix(device, "GPU-") && strings.HasPrefix(gpu.UUID, device)
-		})
+		i := slices.IndexFunc(gpus, func(gpu node.GPU) bool { return names(device, gpu.Index, gpu.UUID) })
 		if i < 0 || slices.Contains(visible, gpus[i]) {
 			break
 		}
 		visible = append(visible, gpus[i])
 	}
 	return visible
+}
+
+func names(device, index, uuid string) bool {
+	device = strings.TrimSpace(device)
+	return index == device || strings.HasPrefix(device, "GPU-") && strings.HasPrefix(uuid, device)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -21,6 +22,15 @@ const (
 	MetricGPU       = OwnMetrics + "gpu_share" // from 0 to 1, the mean of its GPUs
 	MetricGPUMemory = OwnMetrics + "gpu_memory_bytes"
 )
+
+// UsersMetricName renames what a rank has logged if it would pass for what runners measure.
+// To refuse it would end a training over a name.
+func UsersMetricName(name string) string {
+	if strings.HasPrefix(name, OwnMetrics) {
+		return "user/" + name
+	}
+	return name
+}
 
 // Metrics is one call of ry.log.
 type Metrics struct {

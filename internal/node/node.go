@@ -12,6 +12,7 @@ type Node struct {
 	Name  string
 	State State
 	Facts
+	Load        *Load // nil unless it is ready and has been measured, and for the scheduler
 	Holds       []Hold
 	Restriction *Restriction
 	Strikes     []Strike // since a job last succeeded on it, oldest first

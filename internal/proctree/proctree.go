@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package proctree finds and ends every process of a job, and no other.
+// Package proctree finds, measures and ends every process of a job, and no other.
 package proctree
 
 import (
@@ -18,6 +18,10 @@ type Process struct {
 	parent int
 	start  string
 	dead   bool // a zombie
+
+	session int
+	ticks   int64 // of processor time, with its reaped children's
+	pages   int64 // that are resident
 }
 
 // read reports false for a process that is gone.
@@ -27,15 +31,22 @@ func read(pid int) (Process, bool) {
 		return Process{}, false
 	}
 	// The fields of proc_pid_stat(5) after the name, which may hold anything.
-	const state, parent, threads, start = 0, 1, 17, 19
+	const state, parent, session, userTime, systemTime, childrenUserTime, childrenSystemTime = 0, 1, 3, 11, 12, 13, 14
+	const threads, start, resident = 17, 19, 21
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= start {
+	if len(fields) <= resident {
 		return Process{}, false
 	}
-	parentPID, _ := strconv.Atoi(string(fields[parent]))
+	number := func(field int) int64 {
+		n, _ := strconv.ParseInt(string(fields[field]), 10, 64)
+		return n
+	}
 	// A process whose first thread has exited shows as a zombie while the others run.
 	dead := bytes.ContainsAny(fields[state], "ZX") && string(fields[threads]) == "1"
-	return Process{PID: pid, parent: parentPID, start: string(fields[start]), dead: dead}, true
+	return Process{
+		PID: pid, parent: int(number(parent)), start: string(fields[start]), dead: dead, session: int(number(session)), pages: number(resident),
+		ticks: number(userTime) + number(systemTime) + number(childrenUserTime) + number(childrenSystemTime),
+	}, true
 }
 
 // Signal signals the process, unless it has ended.

@@ -45,8 +45,9 @@ func (n *namer) name(folder, tag string) string {
 	if holder, taken := n.holders[name]; taken && holder != folder {
 		name = folder + "/" + tag
 	}
-	n.holders[name], n.names[source{folder, tag}] = folder, storable(name)
-	return storable(name)
+	stored := storable(job.UsersMetricName(name))
+	n.holders[name], n.names[source{folder, tag}] = folder, stored
+	return stored
 }
 
 func (n *namer) preferred(folder, tag string) string {

@@ -28,6 +28,7 @@ func TestEachFolderAndTagGetsANameOfItsOwn(t *testing.T) {
 			{"/runs/b/val", "loss", "b/val/loss"},
 			{"/runs/a/b", "loss", "/runs/a/b/loss"},
 			{"/runs/a", "", "untitled"},
+			{"/runs/a", job.MetricCPU, "user/" + job.MetricCPU},
 		} {
 			n.add(c.folder)
 			assert.Equal(t, c.want, n.name(c.folder, c.tag))

@@ -1,0 +1,23 @@
+//go:build linux
+
+package nodedir
+
+import (
+	"path/filepath"
+
+	"github.com/rankyard/rankyard/internal/atomicfile"
+	"github.com/rankyard/rankyard/internal/gpu"
+)
+
+func (n Node) gpuReadingsPath() string { return filepath.Join(string(n), "gpus.json") }
+
+// SaveGPUReadings leaves the agent's latest readings for its runners.
+func (n Node) SaveGPUReadings(readings gpu.Readings) error {
+	return atomicfile.WriteJSONUnsynced(n.gpuReadingsPath(), readings)
+}
+
+// GPUReadings returns what was saved last, which may be old, or nothing.
+func (n Node) GPUReadings() (readings gpu.Readings) {
+	_ = atomicfile.ReadJSON(n.gpuReadingsPath(), &readings) // a node without GPUs has no such file
+	return readings
+}
