@@ -34,6 +34,8 @@ type Config struct {
 	Advertise string // empty for the address that the connection to the server has
 	ShareGPUs bool   // count a GPU as free even if an outside process holds it
 	Log       *slog.Logger
+
+	MetricsListen string // the address of /metrics; empty for none
 }
 
 type agent struct {
@@ -44,6 +46,7 @@ type agent struct {
 	intruders atomic.Pointer[[]node.Intruder] // as last seen
 	bundles   *bundleCache
 	files     *fileServer
+	metrics   *metrics
 	// Raised by supervisors, for the connection to the server.
 	reportsChanged, logsGrew wake.Signal
 	running                  sync.WaitGroup
@@ -65,7 +68,14 @@ func Run(ctx context.Context, config Config) error {
 	defer release()
 	a := &agent{
 		Config: config, dir: nodedir.Node(dir), supervisors: map[string]*supervisor{},
-		reportsChanged: wake.New(), logsGrew: wake.New(),
+		reportsChanged: wake.New(), logsGrew: wake.New(), metrics: newMetrics(),
+	}
+	if a.MetricsListen != "" {
+		server, err := a.serveMetrics()
+		if err != nil {
+			return err
+		}
+		defer server.Close()
 	}
 	a.bundles = &bundleCache{dir: a.dir, server: a.Server, token: a.Token}
 	a.files = newFileServer(a.dir, a.Log)

@@ -41,7 +41,7 @@ type standIn struct {
 func superviseStandIn(t *testing.T, server string, first wire.FromRunner) standIn {
 	a := &agent{
 		Config: Config{Server: server, Name: "box", Log: quiet}, dir: nodedir.Node(t.TempDir()),
-		reportsChanged: wake.New(), logsGrew: wake.New(),
+		reportsChanged: wake.New(), logsGrew: wake.New(), metrics: newMetrics(),
 	}
 	s := newSupervisor(a, "job")
 	require.NoError(t, s.state.Create())

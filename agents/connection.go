@@ -75,6 +75,7 @@ func (a *agent) connect(ctx context.Context, accepted func()) error {
 	group.Go(func() error { return a.reportLoad(connected, conn) })
 	group.Go(func() error { return ping(connected, conn) })
 	group.Go(func() error {
+		defer a.metrics.connected.Set(0)
 		for revision := int64(0); ; {
 			message, err := conn.Receive()
 			switch {
@@ -89,6 +90,7 @@ func (a *agent) connect(ctx context.Context, accepted func()) error {
 			case message.Desired != nil && message.Desired.Revision > revision:
 				if revision == 0 {
 					accepted()
+					a.metrics.connected.Set(1)
 					a.Log.Info("connected", "server", a.Server, "node", a.Name, "address", hello.Facts.Address,
 						"slots", hello.Facts.Slots, "gpus", len(hello.Facts.GPUs))
 				}

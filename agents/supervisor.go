@@ -135,6 +135,11 @@ func (s *supervisor) attach(ctx context.Context) {
 		} else if first, open := <-runner.messages; open {
 			s.runner = runner
 			s.latest.Store(runner)
+			s.agent.metrics.runners.Inc()
+			s.agent.running.Go(func() {
+				<-runner.ended
+				s.agent.metrics.runners.Dec()
+			})
 			s.hear(ctx, first)
 			return
 		}
@@ -167,6 +172,9 @@ func (s *supervisor) record(reports map[int]job.Report) {
 	for attempt, report := range reports {
 		if known, ok := s.reports[attempt]; !ok || report.Sequence > known.Sequence && (known.Stage != job.StageEnded || report.Stage == job.StageEnded) {
 			s.reports[attempt] = report
+			if ok { // or else an earlier agent has counted up to here
+				s.agent.metrics.countTraffic(known.Traffic, report.Traffic)
+			}
 		}
 	}
 	s.mu.Unlock()

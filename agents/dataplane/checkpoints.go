@@ -28,6 +28,9 @@ func (c *connection) checkpoint(request protocol.CheckpointRequest) {
 		result, err := service.Serve(c.ctx, caller, request)
 		caller.close()
 		c.noteProgress(request, time.Since(asked))
+		if err == nil {
+			c.countCheckpoint(request)
+		}
 		if buffer, is := result.(checkpoint.Buffer); is {
 			c.answerWithDescriptor(protocol.AppendWords(nil, uint64(buffer.Bytes)), buffer.Descriptor)
 			return
@@ -45,6 +48,18 @@ func (c *connection) noteProgress(request protocol.CheckpointRequest, took time.
 		progress.Saving(c.rank, time.Duration(request.Stage.Blocked*float64(time.Second))+took)
 	case request.Wait != nil:
 		progress.Saving(c.rank, took)
+	}
+}
+
+func (c *connection) countCheckpoint(request protocol.CheckpointRequest) {
+	m := &c.plane.traffic.checkpoint
+	if request.Encoder {
+		m = &c.plane.traffic.index
+	}
+	if request.Stage != nil {
+		m.count(bytesOf(request.Stage.Tensors))
+	} else if request.Want != nil {
+		m.count(bytesOf(request.Want.Tensors))
 	}
 }
 

@@ -82,5 +82,8 @@ func (c *connection) run(ctx context.Context, call *collective.Call, request pro
 	if err == nil {
 		number, err = c.plane.engine.Run(ctx, call)
 	}
+	if err == nil {
+		c.plane.traffic.collective.count(int64(request.In.Bytes + request.Out.Bytes))
+	}
 	c.answer(err, protocol.AppendWords(nil, number), result)
 }

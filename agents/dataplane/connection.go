@@ -140,6 +140,9 @@ func (c *connection) handle(kind protocol.Kind, body []byte) error {
 		}
 		r := &p.config.Roster
 		c.source.expectsMore = f.Peer < len(r.Ranks) && r.Ranks[f.Peer].Node == r.Self // another node is too far for that
+		if f.Purpose == protocol.Call {
+			p.traffic.call.countFragment(f)
+		}
 		return c.calls().Send(p.ctx, f)
 	case protocol.KindVote:
 		return parsed(protocol.ParseVote, body, c.vote)
@@ -210,6 +213,9 @@ func (c *connection) openGroup(request protocol.OpenGroup) {
 func (c *connection) calls() *rpc.Endpoint {
 	if c.endpoint == nil {
 		c.endpoint = c.plane.router.Attach(c.rank, func(f protocol.Fragment) {
+			if f.Purpose == protocol.Reply {
+				c.plane.traffic.call.countFragment(f)
+			}
 			data := f.Data
 			f.Data = nil
 			c.writeSoon(protocol.KindFragment, f.Append(make([]byte, 0, 48)), data)

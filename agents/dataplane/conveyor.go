@@ -18,6 +18,7 @@ type conveyor struct {
 
 	mu     sync.Mutex // guards the rest, and the window
 	used   int64      // of the window, by what the rank may not yet have copied out
+	moved  int64      // in either direction
 	closed bool
 }
 
@@ -48,7 +49,7 @@ func (c *conveyor) load(offset, bytes int64) ([]byte, error) {
 	if c.closed {
 		return nil, fs.ErrClosed
 	}
-	c.used = 0
+	c.used, c.moved = 0, c.moved+bytes
 	return c.window.memory.bytes[:bytes], c.window.copyIn(c.ctx, protocol.Copy{ArrayOffset: uint64(offset), Bytes: uint64(bytes)})
 }
 
@@ -76,10 +77,16 @@ func (c *conveyor) Emit(offset, bytes int64, fill func(room []byte, ready func(f
 		}
 	}
 	start := c.used
-	c.used += bytes
+	c.used, c.moved = c.used+bytes, c.moved+bytes
 	return fill(c.window.memory.bytes[start:c.used], func(from, to int64) {
 		c.window.direct(protocol.KindCopyOut, protocol.Copy{ArrayOffset: uint64(offset + from), WindowOffset: uint64(start + from), Bytes: uint64(to - from)})
 	})
+}
+
+func (c *conveyor) movedBytes() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.moved
 }
 
 // close returns when the window is free for the next request.

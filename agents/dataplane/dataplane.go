@@ -64,6 +64,7 @@ type Plane struct {
 	roles    []protocol.Role
 	regions  regions
 	votes    votes
+	traffic  meters
 	ctx      context.Context
 	stop     context.CancelFunc
 	running  sync.WaitGroup

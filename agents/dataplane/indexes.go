@@ -28,6 +28,9 @@ func (c *connection) index(request protocol.IndexRequest) {
 		caller := c.newCaller("", request.Timeout)
 		result, err := c.plane.indexes.Serve(c.ctx, c.rank, caller.inGroup, request)
 		caller.close()
+		if moved := caller.movedBytes(); err == nil && moved > 0 {
+			c.plane.traffic.index.count(moved)
+		}
 		c.answerJSON(result, err)
 	})
 }

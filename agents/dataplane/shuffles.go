@@ -32,7 +32,18 @@ func (c *connection) shuffle(request protocol.ShuffleRequest) {
 		caller.close()
 		if share, is := result.(*shuffle.Share); is {
 			c.share.Store(share)
+			if err == nil {
+				c.countShuffle(request, share)
+			}
 		}
 		c.answerJSON(result, err)
 	})
+}
+
+func (c *connection) countShuffle(request protocol.ShuffleRequest, share *shuffle.Share) {
+	bytes := share.Bytes - share.DataAt
+	if request.Records != nil {
+		bytes += request.Records.Data.Bytes
+	}
+	c.plane.traffic.shuffle.count(bytes)
 }

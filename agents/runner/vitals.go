@@ -19,7 +19,7 @@ const (
 	stackPatience = 2 * time.Second
 )
 
-// noteProgress brings the report's progress up to date.
+// noteProgress brings the report's progress and traffic up to date.
 func (a *attempt) noteProgress() {
 	tracker := a.progress.Load()
 	if tracker == nil {
@@ -30,7 +30,7 @@ func (a *attempt) noteProgress() {
 	for _, r := range a.ranks {
 		p.Waiting = append(p.Waiting, r.waitingShare())
 	}
-	a.report.Progress, a.changed = p, true
+	a.report.Progress, a.report.Traffic, a.changed = p, a.plane.Traffic(), true
 }
 
 // sampleWaits looks at uneven times, or it could fall in step with the training.

@@ -31,6 +31,7 @@ func (*app) agentCommand() *cobra.Command {
 	flags.IntVar(&config.Slots, "slots", 0, "the number of slots (default: the GPUs, or else the cores)")
 	flags.StringVar(&config.Advertise, "advertise", "", "the IP `address` where other nodes reach this one (default: the one that reaches the server)")
 	flags.BoolVar(&config.ShareGPUs, "share-gpus", os.Getenv("RANKYARD_SHARE_GPUS") == "1", "hand out GPUs that outside processes hold, too (default: RANKYARD_SHARE_GPUS=1)")
+	flags.StringVar(&config.MetricsListen, "metrics-listen", "", "the `address` on which to serve Prometheus's /metrics, to the agent's own token (default: none)")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if err := complete(&config); err != nil {
 			return err
