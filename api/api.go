@@ -34,7 +34,6 @@ type server struct {
 	definition *openapi3.T
 	router     *chi.Mux
 	tunnels    *hub.Tunnels
-	durations  *prometheus.HistogramVec
 }
 
 // New returns the router for all routes.
@@ -45,7 +44,7 @@ func New(config Config) (*chi.Mux, error) {
 	}
 	s := &server{Config: config, definition: definition, router: chi.NewRouter(), tunnels: hub.NewTunnels(config.Store)}
 	s.registerMetrics()
-	s.router.Use(s.measure, s.guard)
+	s.router.Use(s.guard)
 	s.routeDashboard()
 	strict := openapi.NewStrictHandlerWithOptions(s, nil, openapi.StrictHTTPServerOptions{
 		RequestErrorHandlerFunc: s.refuseInput, ResponseErrorHandlerFunc: s.fail,

@@ -43,6 +43,9 @@ func (l *Leader) StartAttempt(ctx context.Context, j job.Job, attempt job.Attemp
 		if err := c.retirePlacements(ctx, j.ID); err != nil {
 			return err
 		}
+		if err := c.tallyStart(ctx, j); err != nil {
+			return err
+		}
 		var batch pgx.Batch
 		batch.Queue(`UPDATE jobs SET started_at = now() WHERE id = $1 AND started_at IS NULL`, j.ID)
 		batch.Queue(`INSERT INTO attempts (job_id, number, phase, worlds, history) VALUES ($1, $2, $3, $4, $5)`,

@@ -16,16 +16,21 @@ type Leader struct{ conn *pgx.Conn }
 
 // Lead waits until this replica is the leader, and stays it while work runs.
 func (s *Store) Lead(ctx context.Context, work func(*Leader) error) error {
+	return s.withLock(ctx, leaderLock, func(conn *pgx.Conn) error { return work(&Leader{conn}) })
+}
+
+// withLock waits for an advisory lock, and gives work the connection that holds it.
+func (s *Store) withLock(ctx context.Context, lock int64, work func(*pgx.Conn) error) error {
 	return s.withOwnConnection(ctx, func(conn *pgx.Conn) error {
-		// Postgres frees the lock of a leader whose machine vanished only when it notices.
+		// Postgres frees the lock of a holder whose machine vanished only when it notices.
 		_, err := conn.Exec(ctx, `SET tcp_keepalives_idle = 2; SET tcp_keepalives_interval = 1; SET tcp_keepalives_count = 3`)
 		if err != nil {
 			return err
 		}
-		if _, err := conn.Exec(ctx, `SELECT pg_advisory_lock($1)`, leaderLock); err != nil {
+		if _, err := conn.Exec(ctx, `SELECT pg_advisory_lock($1)`, lock); err != nil {
 			return err
 		}
-		return work(&Leader{conn})
+		return work(conn)
 	})
 }
 

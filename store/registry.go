@@ -84,6 +84,9 @@ func (c *change) announceCheckpoint(row Checkpoint) {
 	if row.Error != "" {
 		message += ": " + row.Error
 	}
+	if row.State == job.CheckpointDurable {
+		c.observe(TalliedBlocking, "", row.Blocked)
+	}
 	c.emit(Event{Type: "checkpoint." + string(row.State), Job: row.Job, Message: message})
 }
 

@@ -33,6 +33,7 @@ const (
 	leaderLock = 0x72616e6b_0001
 	eventsLock = 0x72616e6b_0002
 	tokensLock = 0x72616e6b_0003
+	outboxLock = 0x72616e6b_0004
 )
 
 // Store is a connection to the cluster's database.

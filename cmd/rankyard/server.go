@@ -13,6 +13,7 @@ import (
 	"github.com/rankyard/rankyard/internal/localcluster"
 	"github.com/rankyard/rankyard/internal/server"
 	"github.com/rankyard/rankyard/internal/storage"
+	"github.com/rankyard/rankyard/worker/webhook"
 )
 
 func (a *app) serverCommand() *cobra.Command {
@@ -24,6 +25,7 @@ func (a *app) serverCommand() *cobra.Command {
 	dir := flags.String("dir", "", "the private Postgres's `folder` (default: server in RANKYARD_HOME)")
 	defaultStorage := flags.String("storage", "", "the `location` for checkpoints of jobs that name none: s3://BUCKET/KEY or an absolute path (default: the nodes' own folders)")
 	nodeTimeout := nodeTimeoutFlag(command)
+	webhookSettings := webhookFlags(command)
 	noFirstToken := flags.Bool("no-first-token", false, "do not create a user token when there is none")
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		if err := checkNodeTimeout(*nodeTimeout); err != nil {
@@ -32,6 +34,9 @@ func (a *app) serverCommand() *cobra.Command {
 		config := server.Config{DatabaseURL: cmp.Or(*databaseURL, os.Getenv(environ.DatabaseURL)), NodeTimeout: *nodeTimeout, Log: daemonLog()}
 		if config.Storage, err = canonicalStorage(*defaultStorage); err != nil {
 			return fmt.Errorf("--storage: %w", err)
+		}
+		if config.Webhook, err = webhookSettings(webhook.Settings{}); err != nil {
+			return err
 		}
 		if config.DatabaseURL == "" {
 			if config.Dir, err = stateDir(*dir, "server"); err != nil {

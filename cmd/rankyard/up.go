@@ -25,6 +25,7 @@ func (a *app) upCommand() *cobra.Command {
 	slots := flags.Int("slots", 0, "each agent's slots (default: its GPUs, or else the cores)")
 	port := flags.Int("port", localcluster.DefaultPort, "the server's port; 0 picks a free one")
 	nodeTimeout := nodeTimeoutFlag(command)
+	webhookSettings := webhookFlags(command)
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		err := errors.Join(
@@ -37,6 +38,9 @@ func (a *app) upCommand() *cobra.Command {
 			*port = localcluster.AnyPort
 		}
 		return withLocalCluster(command.Context(), func(local *localcluster.Cluster) error {
+			if local.Webhook, err = webhookSettings(local.Webhook); err != nil {
+				return err
+			}
 			local.Growable = local.Growable && local.Up && !flags.Changed("agents") && !flags.Changed("slots")
 			local.Agents = *cmp.Or(ifGiven(command, "agents", agents), &local.Agents)
 			local.Slots = *cmp.Or(ifGiven(command, "slots", slots), &local.Slots)

@@ -9,8 +9,10 @@ import (
 
 // The variables through which Rankyard's own programs are given secrets. No job inherits them.
 const (
-	Token       = "RANKYARD_TOKEN"
-	DatabaseURL = "RANKYARD_DATABASE_URL"
+	Token         = "RANKYARD_TOKEN"
+	DatabaseURL   = "RANKYARD_DATABASE_URL"
+	WebhookURL    = "RANKYARD_WEBHOOK_URL"
+	WebhookSecret = "RANKYARD_WEBHOOK_SECRET"
 )
 
 // Parse reads KEY=VALUE pairs, and leaves out Rankyard's secrets.
@@ -18,7 +20,7 @@ func Parse(pairs []string) map[string]string {
 	env := make(map[string]string, len(pairs))
 	for _, pair := range pairs {
 		key, value, _ := strings.Cut(pair, "=")
-		if key != "" && key != Token && key != DatabaseURL {
+		if !slices.Contains([]string{"", Token, DatabaseURL, WebhookURL, WebhookSecret}, key) {
 			env[key] = value
 		}
 	}

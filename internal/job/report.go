@@ -143,6 +143,12 @@ const (
 	FailureDrained   FailureKind = "drained"
 )
 
+// FailureKinds lists them all.
+var FailureKinds = []FailureKind{
+	FailureExit, FailureSignal, FailureOOM, FailureHang, FailureUnreachable, FailureNodeLost, FailureRunnerLost,
+	FailureStart, FailureSetup, FailureStore, FailureCheckpoint, FailurePreempted, FailureResized, FailureDrained,
+}
+
 // Interrupts reports whether it is the scheduler that ends an attempt in this way.
 func (k FailureKind) Interrupts() bool {
 	return k == FailurePreempted || k == FailureResized || k == FailureDrained

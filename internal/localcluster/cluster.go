@@ -14,6 +14,7 @@ import (
 	"github.com/rankyard/rankyard/internal/atomicfile"
 	"github.com/rankyard/rankyard/internal/pidlock"
 	"github.com/rankyard/rankyard/internal/serverdir"
+	"github.com/rankyard/rankyard/worker/webhook"
 )
 
 const (
@@ -40,6 +41,7 @@ type State struct {
 	Agents      int               `json:"agents"`
 	Slots       int               `json:"slots"` // of each agent; 0 for its own default
 	NodeTimeout time.Duration     `json:"node_timeout"`
+	Webhook     webhook.Settings  `json:"webhook,omitzero"`
 	Started     map[string]string `json:"started"` // the settings that each process was last started with
 }
 

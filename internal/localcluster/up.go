@@ -62,12 +62,18 @@ func (c *Cluster) startServer(ctx context.Context, port int) (server serverdir.R
 	if c.NodeTimeout > 0 {
 		args = append(args, "--node-timeout", c.NodeTimeout.String())
 	}
+	l := launch{args: args, settings: c.NodeTimeout.String()}
+	if hook := c.Webhook; hook.URL != "" {
+		l.args = append(l.args, "--public-url", hook.PublicURL)
+		l.env = []string{environ.WebhookURL + "=" + hook.URL, environ.WebhookSecret + "=" + hook.Secret}
+		l.settings += fmt.Sprint(hook)
+	}
 	if port != c.Port {
 		if err := c.server().stop(ctx); err != nil {
 			return server, err
 		}
 	}
-	err = c.server().ensure(ctx, launch{args: args, settings: c.NodeTimeout.String()}, func(pid int) bool {
+	err = c.server().ensure(ctx, l, func(pid int) bool {
 		server, _ = c.serverDir().Announced()
 		api, err := client.Connect(server.URL, "")
 		return server.PID == pid && err == nil && client.Discard(api.GetHealth(ctx)) == nil

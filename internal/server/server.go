@@ -1,5 +1,5 @@
-// Package server puts one replica together: the database, the API, the agents' hub
-// and the worker.
+// Package server puts one replica together: the database, the API, the agents' hub,
+// the worker and the webhook.
 package server
 
 import (
@@ -22,6 +22,7 @@ import (
 	"github.com/rankyard/rankyard/internal/serverdir"
 	"github.com/rankyard/rankyard/store"
 	"github.com/rankyard/rankyard/worker"
+	"github.com/rankyard/rankyard/worker/webhook"
 )
 
 // MinNodeTimeout leaves room for a ping or two to be late.
@@ -34,6 +35,7 @@ type Config struct {
 	Dir         string
 	NodeTimeout time.Duration
 	Storage     string // where jobs keep checkpoints by default; empty for the nodes' own disks
+	Webhook     webhook.Settings
 	Log         *slog.Logger
 	// FirstToken, if set, is given a new user token when the database has none.
 	FirstToken func(url, secret string)
@@ -97,6 +99,13 @@ func serve(ctx context.Context, config Config) error {
 		Handler: router, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx }, // ends streams and websockets too
 		ErrorLog:    slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn),
+	}
+	if config.Webhook.URL != "" {
+		sender, err := webhook.New(ctx, database, config.Webhook, config.Log) // before this replica can end a job
+		if err != nil {
+			return err
+		}
+		background.Go(func() { sender.Run(ctx) })
 	}
 	background.Go(func() { agents.Run(ctx) })
 	background.Go(func() { worker.Worker{Store: database, NodeTimeout: config.NodeTimeout, Log: config.Log}.Run(ctx) })
