@@ -33,6 +33,7 @@ bench: bench-tools build
 	RAY_PYTHON=$(wildcard $(TOOLS)/ray/bin/python) python bench/shuffles.py
 	DGL_PYTHON=$(wildcard $(TOOLS)/dgl/bin/python) python bench/tensors.py
 	python bench/indexes.py
+	python bench/dashboard.py
 
 lint: test-tools
 	go mod tidy -diff

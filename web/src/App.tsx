@@ -1,8 +1,4 @@
-import { Route, Router } from "preact-iso/router";
-import { Header } from "./Header";
-import { JobPage } from "./job/JobPage";
-import { JobsPage } from "./jobs/JobsPage";
-import { NodesPage } from "./nodes/NodesPage";
+import { Pages } from "./Pages";
 import { SignInPage } from "./session/SignInPage";
 import { useSession } from "./session/useSession";
 import { ConnectionBanner } from "./ui/ConnectionBanner";
@@ -18,17 +14,6 @@ export function App({ linkExpired }: { linkExpired: boolean }) {
     case "signed-out":
       return <SignInPage linkExpired={session.linkExpired} onSignIn={signIn} />;
     case "signed-in":
-      return (
-        <>
-          <Header user={session.user} onSignOut={signOut} />
-          <main class="page">
-            <Router>
-              <Route path="/" component={JobsPage} />
-              <Route path="/jobs/:id" component={JobPage} />
-              <Route path="/nodes" component={NodesPage} />
-            </Router>
-          </main>
-        </>
-      );
+      return <Pages user={session.user} onSignOut={signOut} />;
   }
 }

@@ -29,3 +29,52 @@ export function shellCommand(words: string[]): string {
     .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`))
     .join(" ");
 }
+
+export function whole(value: number): string {
+  return value.toLocaleString("en");
+}
+
+/** Keeps four digits of any size of number. */
+export function quantity(value: number | string): string {
+  if (typeof value === "string") return value;
+  const size = Math.abs(value);
+  if (size !== 0 && (size < 1e-3 || size >= 1e9)) return Number(value.toPrecision(3)).toExponential();
+  return value.toLocaleString(
+    "en",
+    size >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 },
+  );
+}
+
+export function bytes(amount: number): string {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+  const power = Math.min(Math.floor(Math.log2(Math.max(Math.abs(amount), 1)) / 10), units.length - 1);
+  const scaled = amount / 1024 ** power;
+  return `${Number(scaled.toFixed(scaled < 100 ? 1 : 0))} ${units[power]}`;
+}
+
+export function percent(share: number): string {
+  return `${Math.round(share * 100)}%`;
+}
+
+/** Is duration() for times that may be well under a second. */
+export function seconds(amount: number): string {
+  if (amount < 1) return `${Math.round(amount * 1000)} ms`;
+  return amount < 60 ? `${amount.toFixed(1)} s` : duration(amount * 1000);
+}
+
+export function speed(stepsPerSecond: number): string {
+  const [amount, unit] = stepsPerSecond >= 1 ? [stepsPerSecond, "steps/s"] : [1 / stepsPerSecond, "s/step"];
+  return `${whole(Number(amount.toPrecision(3)))} ${unit}`;
+}
+
+/** Writes sorted numbers as "0, 2–7". */
+export function spans(numbers: number[]): string {
+  const starts = numbers.filter((number, i) => numbers[i - 1] !== number - 1);
+  const ends = numbers.filter((number, i) => numbers[i + 1] !== number + 1);
+  return starts.map((start, i) => (start === ends[i] ? start : `${start}–${ends[i]}`)).join(", ");
+}
+
+export function someOf(names: string[], shown = 4): string {
+  const rest = names.length - shown;
+  return names.slice(0, shown).join(", ") + (rest > 0 ? ` and ${whole(rest)} more` : "");
+}

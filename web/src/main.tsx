@@ -3,6 +3,7 @@ import { LocationProvider } from "preact-iso/router";
 import "./styles/theme.css";
 import "./styles/base.css";
 import "./styles/layout.css";
+import "./styles/forms.css";
 import { App } from "./App";
 import { takeExpiredLinkFlag } from "./session/expiredLink";
 

@@ -45,8 +45,18 @@ test("a link signs in once", async ({ page, otherBrowser, cluster }) => {
 test("a revoked token returns to sign-in", async ({ page, cluster }) => {
   await page.goto("/");
   await signIn(page, await cluster.createToken("leaver"));
-  await expect(heading(page)).toHaveText("Jobs");
+  await expect(heading(page)).toHaveText("Overview");
   await cluster.rankyard("tokens", "revoke", "leaver");
   await cluster.run("causes-an-event", "true");
   await expect(heading(page)).toHaveText("Sign in");
+});
+
+test("the session is out of reach of scripts and of other origins", async ({ dashboard: page }) => {
+  const answer = await page.goto("/");
+  expect(answer?.headers()["content-security-policy"]).toMatch(/^default-src 'self'; (?!.*unsafe)/);
+  expect(await page.context().cookies()).toMatchObject([{ httpOnly: true, sameSite: "Strict" }]);
+  const foreign = await page.request.post("/api/v1/nodes/local-0/cordon", {
+    headers: { Origin: "http://127.0.0.1:1" },
+  });
+  expect(foreign.status()).toBe(403);
 });

@@ -6,9 +6,9 @@ import type { Problem } from "./types";
 export class ProblemError extends Error {
   constructor(
     readonly status: number,
-    detail: string,
+    readonly problem?: Problem,
   ) {
-    super(detail);
+    super(problem?.detail ?? `the server answered ${status}`);
   }
 }
 
@@ -36,7 +36,7 @@ api.use({
     if (response.status === 401) {
       for (const listener of unauthorizedListeners) listener();
     }
-    throw new ProblemError(response.status, problem?.detail ?? `the server answered ${response.status}`);
+    throw new ProblemError(response.status, problem);
   },
 });
 
@@ -44,4 +44,34 @@ export async function bodyOf<T>(call: Promise<{ data?: T }>): Promise<NonNullabl
   const { data } = await call;
   if (data === undefined || data === null) throw new Error("the answer has no body");
   return data;
+}
+
+export const MAX_PAGE = 1000;
+
+/** Follows a list's cursors to its end. */
+export async function allOf<T>(
+  page: (query: {
+    cursor?: string;
+    limit: number;
+  }) => Promise<{ data?: { items: T[]; next_cursor?: string } }>,
+): Promise<T[]> {
+  const items: T[] = [];
+  let cursor: string | undefined;
+  do {
+    const body = await bodyOf(page({ cursor, limit: MAX_PAGE }));
+    items.push(...body.items);
+    cursor = body.next_cursor;
+  } while (cursor);
+  return items;
+}
+
+export function urlWith(path: string, query: Record<string, string | number | undefined>): string {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== "");
+  const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
+  return search.size > 0 ? `${path}?${search}` : path;
+}
+
+/** crypto.randomUUID is missing on pages that come over plain HTTP. */
+export function randomKey(): string {
+  return Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(36)).join("");
 }

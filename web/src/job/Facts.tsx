@@ -1,52 +1,57 @@
 import type { ComponentChildren } from "preact";
+import { urlWith } from "../api/client";
 import type { Job, RoleSpec } from "../api/types";
-import { capitalize, shellCommand } from "../format";
-import { Duration, Timestamp } from "../ui/time";
+import { shellCommand } from "../format";
+import { Card } from "../ui/Card";
+import { Command } from "../ui/Command";
+import { Timestamp } from "../ui/time";
 
 export function Facts({ job }: { job: Job }) {
-  const roles = Object.entries(job.spec.roles);
-  const labels = Object.entries(job.labels).map(([key, value]) => `${key}=${value}`);
+  const { spec } = job;
+  const roles = Object.entries(spec.roles);
+  const labels = labelsOf(job);
 
   return (
-    <dl class="card facts">
-      <Fact name="ID">
-        <span class="mono">{job.id}</span>
-      </Fact>
-      <Fact name="Owner">{job.owner}</Fact>
-      <Fact name="Submitted">
-        <Timestamp at={job.created_at} />
-      </Fact>
-      <Fact name="Duration">
-        <Duration from={job.started_at} to={job.ended_at} />
-      </Fact>
-      <Fact name="Priority">{job.priority}</Fact>
-      {labels.length > 0 && (
-        <Fact name="Labels">
-          <ul class="labels">
-            {labels.map((label) => (
-              <li key={label}>
-                <code>{label}</code>
-              </li>
-            ))}
-          </ul>
+    <Card title="Settings">
+      <dl class="facts">
+        <Fact name="Owner">{job.owner}</Fact>
+        <Fact name="Submitted">
+          <Timestamp at={job.created_at} />
         </Fact>
-      )}
-      {job.latest_checkpoint && (
-        <Fact name="Checkpoint" wide>
-          Step {job.latest_checkpoint.step} at <span class="mono">{job.latest_checkpoint.path}</span>
-        </Fact>
-      )}
-      {job.checkpoint_error && (
-        <Fact name="Checkpoint error" wide>
-          {capitalize(job.checkpoint_error)}
-        </Fact>
-      )}
-      {roles.map(([name, role]) => (
-        <Fact key={name} name={roles.length > 1 ? `Command of ${name}` : "Command"} wide>
-          <pre>{commandOf(role)}</pre>
-        </Fact>
-      ))}
-    </dl>
+        <Fact name="Priority">{job.priority}</Fact>
+        <Fact name="Restarts allowed">{spec.max_restarts ?? 0}</Fact>
+        <Fact name="Restartable">{job.restartable ? "Yes" : "No"}</Fact>
+        {job.resumed_from && (
+          <Fact name="Resumes">
+            <a class="mono" href={`/jobs/${job.resumed_from}`}>
+              {job.resumed_from}
+            </a>
+          </Fact>
+        )}
+        {spec.workdir && <Fact name="Folder">{spec.workdir}</Fact>}
+        {labels.length > 0 && (
+          <Fact name="Labels">
+            <ul class="legend">
+              {labels.map((label) => (
+                <li key={label}>
+                  <a href={urlWith("/jobs", { search: label })}>{label}</a>
+                </li>
+              ))}
+            </ul>
+          </Fact>
+        )}
+        {spec.setup && (
+          <Fact name="Setup" wide>
+            <Command text={spec.setup} />
+          </Fact>
+        )}
+        {roles.map(([name, role]) => (
+          <Fact key={name} name={roles.length > 1 ? `Command of ${name}` : "Command"} wide>
+            <Command text={commandOf(role)} />
+          </Fact>
+        ))}
+      </dl>
+    </Card>
   );
 }
 
@@ -59,6 +64,10 @@ function Fact({ name, wide, children }: { name: string; wide?: boolean; children
   );
 }
 
-function commandOf({ command }: RoleSpec): string {
+export function labelsOf({ labels }: Pick<Job, "labels">): string[] {
+  return Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+}
+
+export function commandOf({ command }: RoleSpec): string {
   return typeof command === "string" ? command : shellCommand(command.map(String));
 }

@@ -1,23 +1,46 @@
 import stripAnsi from "strip-ansi";
+import { urlWith } from "../api/client";
 import type { Failure } from "../api/types";
 import { ScrollArea } from "../ui/ScrollArea";
 import { Timestamp } from "../ui/time";
 
-export function FailureReport({ failure }: { failure: Failure }) {
-  const { role, rank, node, message, traceback, at } = failure;
+export function FailureReport({
+  jobId,
+  attempt,
+  failure,
+}: {
+  jobId: string;
+  attempt: number;
+  failure: Failure;
+}) {
+  const { role, rank, node, message, traceback, output, at } = failure;
+  const id = rank === undefined ? undefined : `${role}/${rank}`;
+  const culprit = id ? `Rank ${id} on ${node}` : node && `Node ${node}`;
+  const evidence = traceback || output;
   return (
     <div class="failure">
       <div>
         <p class="failure-message">{stripAnsi(message)}</p>
         <p class="muted">
-          {rank === undefined ? `Node ${node}` : `Rank ${role}/${rank} on ${node}`} · <Timestamp at={at} />
+          {culprit && `${culprit} · `}
+          <Timestamp at={at} /> · <a href={urlWith(`/jobs/${jobId}/logs`, { attempt, rank: id })}>its log</a>
         </p>
       </div>
-      {traceback && (
-        <ScrollArea label="Traceback" class="traceback">
-          <pre>{stripAnsi(traceback)}</pre>
+      {evidence && (
+        <ScrollArea
+          label={`Traceback of attempt ${attempt}`}
+          class="traceback"
+          key={evidence}
+          // What matters is at its end.
+          scroller={scrollToEnd}
+        >
+          <pre>{stripAnsi(evidence)}</pre>
         </ScrollArea>
       )}
     </div>
   );
+}
+
+function scrollToEnd(element: HTMLElement | null) {
+  element?.scrollTo(0, element.scrollHeight);
 }

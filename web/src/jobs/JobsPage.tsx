@@ -1,96 +1,84 @@
-import { useCallback } from "preact/hooks";
-import { useLocation } from "preact-iso/router";
-import { api, bodyOf } from "../api/client";
-import type { JobState } from "../api/types";
+import { urlWith } from "../api/client";
+import type { JobState, JobSummary } from "../api/types";
+import { COLOURS } from "../chart/series";
 import { capitalize } from "../format";
 import { LiveView } from "../live/LiveView";
-import { useLive } from "../live/useLive";
+import { POLL_MS, useLive } from "../live/useLive";
+import { Paging, SearchBox, Segments } from "../ui/controls";
 import { Empty } from "../ui/Empty";
+import { useQuery } from "../ui/useQuery";
 import { useTitle } from "../ui/useTitle";
 import { JobsTable } from "./JobsTable";
+import { loadJobs } from "./loadJobs";
 
 const PAGE_SIZE = 50;
 const STATES: JobState[] = ["queued", "running", "succeeded", "stopped", "failed", "cancelled"];
 
-interface View {
-  state?: JobState;
-  cursor?: string;
-}
-
-function urlOf({ state, cursor }: View): string {
-  const query = new URLSearchParams({ ...(state && { state }), ...(cursor && { cursor }) });
-  return query.size > 0 ? `/?${query}` : "/";
-}
-
 export function JobsPage() {
   useTitle("Jobs");
-  const { query } = useLocation();
-  const state = STATES.find((known) => known === query.state);
-  const cursor = query.cursor || undefined;
+  const query = useQuery();
+  const state = STATES.find((known) => known === query.text("state"));
+  const filter = { state: state && [state], search: query.text("search"), cursor: query.text("cursor") };
+  const live = useLive([filter], (signal) => loadJobs({ ...filter, limit: PAGE_SIZE }, signal), {
+    reloadAt: ({ type }) => type.startsWith("job."),
+    pollMs: 2 * POLL_MS,
+    keepPrevious: true,
+  });
+  const picked = query.text("picked")?.split(",") ?? [];
+  const toggle = ({ id }: JobSummary) =>
+    query.set({
+      picked: (picked.includes(id)
+        ? picked.filter((other) => other !== id)
+        : [...picked, id].slice(-COLOURS)
+      ).join(","),
+    });
 
   return (
     <>
       <div class="title-row">
         <h1>Jobs</h1>
-        <nav class="segments" aria-label="Filter by state">
-          {[undefined, ...STATES].map((choice) => (
-            <a key={choice} href={urlOf({ state: choice })} aria-current={choice === state}>
-              {capitalize(choice ?? "all")}
+        <div class="actions">
+          {picked.length > 0 && (
+            <a class="button" href={urlWith("/compare", { jobs: picked.join(",") })}>
+              Compare {picked.length}
             </a>
-          ))}
-        </nav>
-      </div>
-      <JobList key={urlOf({ state, cursor })} state={state} cursor={cursor} />
-    </>
-  );
-}
-
-function JobList({ state, cursor }: View) {
-  const load = useCallback(
-    () =>
-      bodyOf(
-        api.GET("/api/v1/jobs", { params: { query: { state: state && [state], cursor, limit: PAGE_SIZE } } }),
-      ),
-    [state, cursor],
-  );
-
-  return (
-    <LiveView live={useLive(load)}>
-      {({ items, next_cursor }) => (
-        <>
-          {items.length > 0 ? <JobsTable jobs={items} /> : <NoJobs state={state} cursor={cursor} />}
-          {(cursor || next_cursor) && (
-            <nav class="actions" aria-label="Paging">
-              {cursor && (
-                <a class="button" href={urlOf({ state })}>
-                  Newest jobs
-                </a>
-              )}
-              {next_cursor && (
-                <a class="button" href={urlOf({ state, cursor: next_cursor })}>
-                  Older jobs
-                </a>
-              )}
-            </nav>
           )}
-        </>
-      )}
-    </LiveView>
-  );
-}
-
-function NoJobs({ state, cursor }: View) {
-  if (state || cursor) {
-    return (
-      <Empty title={cursor ? "No older jobs" : `No ${state} jobs`}>
-        <a href="/">Show all jobs</a>
-      </Empty>
-    );
-  }
-  return (
-    <Empty title="No jobs yet">
-      <p class="muted">Submit one from a terminal, and it appears here.</p>
-      <pre>rankyard run train.py</pre>
-    </Empty>
+          <a class="button primary" href="/submit">
+            New job
+          </a>
+        </div>
+      </div>
+      <div class="toolbar">
+        <SearchBox
+          label="Name, ID, owner or label"
+          value={filter.search}
+          onSearch={(search) => query.set({ search, cursor: undefined })}
+        />
+        <Segments
+          label="Filter by state"
+          parameter="state"
+          resets={["cursor"]}
+          options={[undefined, ...STATES].map((choice) => [choice, capitalize(choice ?? "all")])}
+        />
+      </div>
+      <LiveView live={live}>
+        {({ items, next_cursor }) => (
+          <>
+            {items.length > 0 ? (
+              <JobsTable jobs={items} picked={picked} onPick={toggle} />
+            ) : Object.values(filter).some(Boolean) ? (
+              <Empty title="No job matches">
+                <a href="/jobs">Show all jobs</a>
+              </Empty>
+            ) : (
+              <Empty title="No jobs yet" command="rankyard run train.py">
+                Submit one from a terminal, and it appears here.
+              </Empty>
+            )}
+            <Paging next={next_cursor} />
+          </>
+        )}
+      </LiveView>
+    </>
   );
 }

@@ -1,65 +1,83 @@
-import { useEffect, useState } from "preact/hooks";
-import { api, bodyOf, isRefusal, type ProblemError } from "../api/client";
-import { followStream } from "./followStream";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { isRefusal, ProblemError } from "../api/client";
+import type { ClusterEvent, JobSummary } from "../api/types";
+import { onNews } from "./events";
 import { coalesce, RETRY_MS, sleep } from "./waiting";
 
-const RELOAD_PAUSE_MS = 250;
+const RELOAD_PAUSE_MS = 400;
+
+/** Nodes report their progress this often, and that causes no event. */
+export const POLL_MS = 2000;
 
 export interface Live<T> {
   data?: T;
-  refusal?: ProblemError;
-  /** The data may be out of date. */
-  lost: boolean;
+  /** The server's answer to the last try, if that was no success. */
+  error?: ProblemError;
+  reload(): void;
 }
 
 interface Options {
-  /** Reload at this job's events only. */
-  job?: string;
-  /** Also reload this often, for what changes without an event. */
+  reloadAt?(event: ClusterEvent): boolean;
   pollMs?: number;
+  /** Shows the last key's data until the next one's has come. */
+  keepPrevious?: boolean;
 }
 
-/** Loads data, and again whenever the cluster changes. `load` must keep its identity between renders. */
-export function useLive<T>(load: () => Promise<T>, { job, pollMs }: Options = {}): Live<T> {
-  const [result, setResult] = useState<Live<T>>({ lost: false });
-  const [streamLost, setStreamLost] = useState(false);
+/** Keeps up with one job. */
+export function following({ id, ended_at }: JobSummary): Options {
+  return { reloadAt: (event) => event.job === id, pollMs: ended_at ? undefined : POLL_MS };
+}
+
+/** Loads data, and again when it may have changed. `key` has all that `load` depends on. */
+export function useLive<T>(
+  key: unknown[],
+  load: (signal: AbortSignal) => Promise<T>,
+  options: Options = {},
+): Live<T> {
+  const identity = JSON.stringify(key);
+  const [result, setResult] = useState<{ identity: string; data?: T; error?: ProblemError }>();
+  const latest = useRef({ load, options });
+  latest.current = { load, options };
+  const reloader = useRef(() => {});
 
   useEffect(() => {
-    let active = true;
+    const leaving = new AbortController();
+    const { signal } = leaving;
     const reload = coalesce(async () => {
-      if (!active) return;
+      if (signal.aborted) return;
       try {
-        const data = await load();
-        if (active) setResult({ data, lost: false });
+        const data = await latest.current.load(signal);
+        if (!signal.aborted) setResult({ identity, data });
       } catch (error) {
-        if (!active) return;
-        if (isRefusal(error)) return setResult({ refusal: error, lost: false });
-        setResult((last) => ({ ...last, lost: true }));
+        if (signal.aborted) return;
+        if (isRefusal(error)) return setResult({ identity, error });
+        if (error instanceof ProblemError) {
+          setResult((last) => ({ ...(last?.identity === identity && last), identity, error }));
+        }
         await sleep(RETRY_MS);
         if (!document.hidden) reload();
       }
     }, RELOAD_PAUSE_MS);
 
+    reloader.current = reload;
     reload();
-    const poll = pollMs && setInterval(() => document.hidden || reload(), pollMs);
-    const unfollow = followStream({
-      open: (signal) =>
-        bodyOf(api.GET("/api/v1/events", { params: { query: { job } }, parseAs: "stream", signal })),
-      // The stream starts at the present, so a reload makes up for whatever came before it.
-      onOpen() {
-        setStreamLost(false);
-        reload();
-      },
-      onEvent: reload,
-      onLost: () => setStreamLost(true),
+    const unlisten = onNews((news) => {
+      const { reloadAt } = latest.current.options;
+      if (news === "reopened" || (reloadAt && (news === "opened" || reloadAt(news)))) reload();
     });
-
     return () => {
-      active = false;
-      clearInterval(poll);
-      unfollow();
+      leaving.abort();
+      unlisten();
     };
-  }, [load, job, pollMs]);
+  }, [identity]);
 
-  return { ...result, lost: !result.refusal && (result.lost || streamLost) };
+  const { pollMs } = options;
+  useEffect(() => {
+    if (!pollMs) return;
+    const poll = setInterval(() => document.hidden || reloader.current(), pollMs);
+    return () => clearInterval(poll);
+  }, [pollMs]);
+
+  const shown = result?.identity === identity || options.keepPrevious ? result : undefined;
+  return { data: shown?.data, error: shown?.error, reload: () => reloader.current() };
 }

@@ -1,29 +1,30 @@
-import { api, bodyOf } from "../api/client";
 import type { Node } from "../api/types";
+import { sum } from "../collections";
 import { count } from "../format";
 import { LiveView } from "../live/LiveView";
-import { useLive } from "../live/useLive";
+import { POLL_MS, useLive } from "../live/useLive";
+import { Paging, SearchBox, Segments } from "../ui/controls";
 import { Empty } from "../ui/Empty";
+import { useQuery } from "../ui/useQuery";
 import { useTitle } from "../ui/useTitle";
+import { AddNode } from "./AddNode";
 import { NodesTable } from "./NodesTable";
+import { isTakingJobs, loadNodes } from "./nodes";
 
-// Heartbeats move a node's last-seen time without an event.
-const POLL_MS = 5000;
-
-async function loadNodes(): Promise<Node[]> {
-  const nodes: Node[] = [];
-  let cursor: string | undefined;
-  do {
-    const page = await bodyOf(api.GET("/api/v1/nodes", { params: { query: { cursor, limit: 1000 } } }));
-    nodes.push(...page.items);
-    cursor = page.next_cursor;
-  } while (cursor);
-  return nodes;
-}
+const PAGE_SIZE = 50;
 
 export function NodesPage() {
   useTitle("Nodes");
-  const live = useLive(loadNodes, { pollMs: POLL_MS });
+  const query = useQuery();
+  const live = useLive([], loadNodes, {
+    reloadAt: ({ type }) => /^(node|attempt)\./.test(type),
+    pollMs: 2 * POLL_MS,
+  });
+  const search = query.text("search");
+  const isWanted = (node: Node) =>
+    [node.name, node.address, ...node.jobs].some((text) =>
+      text.toLowerCase().includes(search?.toLowerCase() ?? ""),
+    ) && !(query.text("only") && isTakingJobs(node));
 
   return (
     <>
@@ -32,25 +33,51 @@ export function NodesPage() {
         {live.data?.length ? <p class="muted">{capacity(live.data)}</p> : null}
       </div>
       <LiveView live={live}>
-        {(nodes) => (nodes.length > 0 ? <NodesTable nodes={nodes} /> : <NoNodes />)}
+        {(nodes) => {
+          const start = query.number("cursor") ?? 0;
+          const wanted = nodes.filter(isWanted);
+          if (nodes.length === 0) return null;
+          return (
+            <>
+              <div class="toolbar">
+                <SearchBox
+                  label="Name, address or job"
+                  value={search}
+                  onSearch={(text) => query.set({ search: text, cursor: undefined })}
+                />
+                <Segments
+                  label="Filter by health"
+                  parameter="only"
+                  resets={["cursor"]}
+                  options={[
+                    [undefined, "All"],
+                    ["out", "Not taking jobs"],
+                  ]}
+                />
+              </div>
+              {wanted.length > 0 ? (
+                <NodesTable nodes={wanted.slice(start, start + PAGE_SIZE)} />
+              ) : (
+                <Empty title="No node matches" />
+              )}
+              <Paging
+                first="First"
+                later="Next"
+                next={wanted.length > start + PAGE_SIZE ? String(start + PAGE_SIZE) : undefined}
+              />
+            </>
+          );
+        }}
       </LiveView>
+      {live.data && <AddNode isFirst={live.data.length === 0} />}
     </>
   );
 }
 
 function capacity(nodes: Node[]): string {
-  const ready = nodes.filter((node) => node.state === "ready");
-  const freeSlots = ready.reduce((sum, node) => sum + node.free_slots, 0);
-  return `${ready.length} of ${count(nodes.length, "node")} ready, with ${count(freeSlots, "free slot")}`;
-}
-
-function NoNodes() {
-  return (
-    <Empty title="No nodes yet">
-      <p class="muted">Create a token for agents:</p>
-      <pre>rankyard tokens create NAME --agent</pre>
-      <p class="muted">Then start an agent with it on each machine:</p>
-      <pre>rankyard agent --server {location.origin} --token TOKEN</pre>
-    </Empty>
-  );
+  const open = nodes.filter(isTakingJobs);
+  return `${open.length} of ${count(nodes.length, "node")} taking jobs, with ${count(
+    sum(open, (node) => node.free_slots),
+    "free slot",
+  )}`;
 }

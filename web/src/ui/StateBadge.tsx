@@ -1,24 +1,22 @@
-import type { JobState, Node, Rank } from "../api/types";
 import "./StateBadge.css";
 
-type State = JobState | Rank["state"] | Node["state"];
+export type Tone = "neutral" | "active" | "good" | "warning" | "bad";
 
-export const STATE_TONES: Record<State, "neutral" | "active" | "good" | "warning" | "bad"> = {
-  queued: "warning",
-  pending: "warning",
-  disconnected: "warning",
-  running: "active",
-  succeeded: "good",
-  ready: "good",
-  stopped: "neutral",
-  cancelled: "neutral",
-  failed: "bad",
-  lost: "bad",
+const STATES: Record<Exclude<Tone, "neutral">, string[]> = {
+  active: ["running", "staged", "building", "serving", "surveying", "exchanging", "ordering"],
+  good: ["succeeded", "ready", "durable", "done"],
+  warning: ["queued", "pending", "disconnected", "cordoned", "draining", "deleting"],
+  bad: ["failed", "lost", "damaged", "quarantined"],
 };
 
-export function StateBadge({ state }: { state: State }) {
+/** Takes the state of anything: a job, a rank, a node, a checkpoint, a version or a shuffle. */
+export function toneOf(state: string): Tone {
+  return (Object.entries(STATES).find(([, states]) => states.includes(state))?.[0] ?? "neutral") as Tone;
+}
+
+export function StateBadge({ state }: { state: string }) {
   return (
-    <span class="badge" data-tone={STATE_TONES[state]}>
+    <span class="badge" data-tone={toneOf(state)}>
       {state}
     </span>
   );

@@ -5,6 +5,7 @@ import "./Table.css";
 export interface Column<Row> {
   title: string;
   cell(row: Row): ComponentChildren;
+  /** `name`, `state`, `prose`, `number`, `mono`, or `controls`, whose title only screen readers get. */
   class?: string;
 }
 
@@ -14,18 +15,18 @@ interface Props<Row> {
   rows: Row[];
   rowKey(row: Row): string;
   /** `stacking` turns each row into a block on a narrow screen; `bounded` scrolls within a fixed height. */
-  layout: "stacking" | "bounded";
+  layout?: "stacking" | "bounded";
 }
 
-export function Table<Row>({ label, columns, rows, rowKey, layout }: Props<Row>) {
+export function Table<Row>({ label, columns, rows, rowKey, layout = "stacking" }: Props<Row>) {
   return (
-    <ScrollArea label={label} class={`table ${layout}`}>
-      <table>
+    <ScrollArea label={`${label}, a table`} class={`table ${layout}`}>
+      <table aria-label={label}>
         <thead>
           <tr>
-            {columns.map(({ title }) => (
-              <th key={title} scope="col">
-                {title}
+            {columns.map((column) => (
+              <th key={column.title} scope="col" class={column.class}>
+                <span class={column.class?.includes("controls") ? "unseen" : undefined}>{column.title}</span>
               </th>
             ))}
           </tr>

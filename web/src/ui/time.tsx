@@ -23,7 +23,15 @@ export function Duration({ from, to }: { from: string | null; to: string | null 
   return to ? duration(Date.parse(to) - Date.parse(from)) : <Elapsed since={from} />;
 }
 
-export function Elapsed({ since }: { since: string }) {
+export function Ago({ at }: { at: string }) {
+  return (
+    <time dateTime={at} title={new Date(at).toLocaleString()}>
+      <Elapsed since={at} /> ago
+    </time>
+  );
+}
+
+function Elapsed({ since }: { since: string }) {
   const [now, setNow] = useState(Date.now);
   useEffect(() => {
     const timer = setInterval(() => setNow(Date.now()), 1000);

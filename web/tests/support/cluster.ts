@@ -1,10 +1,13 @@
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { cp, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
+import { expect } from "@playwright/test";
+import type { Job } from "../../src/api/types";
 
+const JOBS = join(import.meta.dirname, "../jobs");
 const BINARY = resolve(process.env.RANKYARD_BIN || join(import.meta.dirname, "../../../bin/rankyard"));
 
 /** A real local cluster of two nodes with four slots each, in a temporary folder. */
@@ -12,12 +15,13 @@ export class Cluster {
   url = "";
   token = "";
   private serverPid = Number.NaN;
-  private readonly jobs: string[] = [];
 
   private constructor(private readonly folder: string) {}
 
   static async create(): Promise<Cluster> {
-    return new Cluster(await mkdtemp(join(tmpdir(), "rankyard-web-")));
+    const folder = await mkdtemp(join(tmpdir(), "rankyard-web-"));
+    await cp(JOBS, join(folder, "work"), { recursive: true });
+    return new Cluster(folder);
   }
 
   async rankyard(...args: string[]): Promise<string> {
@@ -26,8 +30,9 @@ export class Cluster {
       RANKYARD_HOME: join(this.folder, "home"),
       RANKYARD_SERVER: undefined,
       RANKYARD_TOKEN: undefined,
+      CUDA_VISIBLE_DEVICES: "", // the tests count slots in cores, on any machine
     };
-    const { stdout } = await promisify(execFile)(BINARY, args, { env, cwd: this.folder });
+    const { stdout } = await promisify(execFile)(BINARY, args, { env, cwd: join(this.folder, "work") });
     return stdout.trim();
   }
 
@@ -56,29 +61,33 @@ export class Cluster {
   }
 
   /** Submits a shell script as a job, and returns the job's id. */
-  async run(name: string, script: string, ...flags: string[]): Promise<string> {
-    const id = await this.rankyard(
-      "run",
-      "--detach",
-      "--name",
-      name,
-      ...flags,
-      "--no-python",
-      "sh",
-      "-c",
-      script,
-    );
-    this.jobs.push(id);
-    return id;
+  run(name: string, script: string, ...flags: string[]): Promise<string> {
+    return this.submit("--name", name, ...flags, "--no-python", "sh", "-c", script);
+  }
+
+  /** Submits tests/jobs/fit.py. */
+  train(name: string, ...flags: string[]): Promise<string> {
+    return this.submit("--name", name, ...flags, "fit.py");
+  }
+
+  submit(...args: string[]): Promise<string> {
+    return this.rankyard("run", "--detach", ...args);
+  }
+
+  async job(id: string): Promise<Job> {
+    return JSON.parse(await this.rankyard("show", id, "--json"));
   }
 
   async cancelJobs() {
-    for (const id of this.jobs.splice(0)) await this.rankyard("cancel", id);
+    const active = async (): Promise<Job[]> =>
+      JSON.parse(await this.rankyard("jobs", "--state=running,queued", "--json"));
+    for (const { id } of await active()) await this.rankyard("cancel", id);
+    await expect.poll(active).toEqual([]);
   }
 
   /** Lets a test decide when a job goes on: `wait` is a shell command that blocks until `open` is called. */
   gate() {
     const file = join(this.folder, randomUUID());
-    return { wait: `until [ -e '${file}' ]; do sleep 0.05; done`, open: () => writeFile(file, "") };
+    return { file, wait: `until [ -e '${file}' ]; do sleep 0.05; done`, open: () => writeFile(file, "") };
   }
 }

@@ -3,7 +3,7 @@ import { Cluster } from "./cluster";
 
 // The browser itself logs refusals and broken connections, which the tests cause on purpose.
 const EXPECTED_ERROR =
-  /^Failed to load resource: (.* status of 40[134] |net::ERR_(CONNECTION_(REFUSED|RESET)|INCOMPLETE_CHUNKED_ENCODING|EMPTY_RESPONSE))/;
+  /^Failed to load resource: (.* status of 40[01349] |net::ERR_(CONNECTION_(REFUSED|RESET)|INCOMPLETE_CHUNKED_ENCODING|EMPTY_RESPONSE))/;
 
 interface Fixtures {
   /** A page that is signed in. */
@@ -15,6 +15,9 @@ interface Fixtures {
 async function failOnErrors(page: Page, use: (page: Page) => Promise<void>) {
   const errors: string[] = [];
   page.on("pageerror", (error) => errors.push(String(error)));
+  page.on("request", (request) => {
+    if (new URL(request.url()).hostname !== "127.0.0.1") errors.push(`it asked for ${request.url()}`);
+  });
   page.on("console", (message) => {
     const expected = EXPECTED_ERROR.test(message.text()) && message.location().url.includes("/api/");
     if (message.type() === "error" && !expected) errors.push(message.text());

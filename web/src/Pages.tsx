@@ -1,0 +1,32 @@
+import { Route, Router } from "preact-iso/router";
+import { ComparePage } from "./compare/ComparePage";
+import { Header } from "./Header";
+import { JobPage } from "./job/JobPage";
+import { JobsPage } from "./jobs/JobsPage";
+import { useConnection } from "./live/events";
+import { NodesPage } from "./nodes/NodesPage";
+import { OverviewPage } from "./overview/OverviewPage";
+import { ReferencePage } from "./reference/ReferencePage";
+import { SubmitPage } from "./submit/SubmitPage";
+import { ConnectionBanner } from "./ui/ConnectionBanner";
+
+export function Pages({ user, onSignOut }: { user: string; onSignOut: () => Promise<void> }) {
+  const { lost } = useConnection();
+  return (
+    <>
+      <Header user={user} onSignOut={onSignOut} />
+      <main class="page" id="content" tabIndex={-1}>
+        {lost && <ConnectionBanner />}
+        <Router>
+          <Route path="/" component={OverviewPage} />
+          <Route path="/jobs" component={JobsPage} />
+          <Route path="/jobs/:id/:tab?" component={JobPage} />
+          <Route path="/submit" component={SubmitPage} />
+          <Route path="/compare" component={ComparePage} />
+          <Route path="/nodes" component={NodesPage} />
+          <Route path="/reference" component={ReferencePage} />
+        </Router>
+      </main>
+    </>
+  );
+}

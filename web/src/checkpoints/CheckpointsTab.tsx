@@ -1,0 +1,147 @@
+import { api, bodyOf } from "../api/client";
+import type { Checkpoint, Job } from "../api/types";
+import { bytes, count, seconds, sentence, shellCommand, someOf, whole } from "../format";
+import { LiveView } from "../live/LiveView";
+import { following, useLive } from "../live/useLive";
+import { ActionButton } from "../ui/ActionButton";
+import { CopyButton } from "../ui/Command";
+import { Paging } from "../ui/controls";
+import { Empty } from "../ui/Empty";
+import { StateBadge } from "../ui/StateBadge";
+import { type Column, Table } from "../ui/Table";
+import { Timestamp } from "../ui/time";
+import { useQuery } from "../ui/useQuery";
+
+const PAGE_SIZE = 50;
+const HOW_TO_SAVE = `checkpoints = ry.Checkpoints({"model": model, "optimizer": optimizer}, every=500)
+for step in range(checkpoints.resume() + 1, steps + 1):
+    ...
+    checkpoints.step(step)`;
+
+export function CheckpointsTab({ job }: { job: Job }) {
+  const params = { path: { id: job.id }, query: { cursor: useQuery().text("cursor"), limit: PAGE_SIZE } };
+  // A deletion is a job of its own, so any job's events may matter.
+  const live = useLive([params], () => bodyOf(api.GET("/api/v1/jobs/{id}/checkpoints", { params })), {
+    ...following(job),
+    reloadAt: (event) => event.job === job.id || /^(checkpoint\.|job\.(succeeded|failed))/.test(event.type),
+  });
+
+  return (
+    <LiveView live={live}>
+      {({ items, next_cursor }) => (
+        <>
+          {items.length === 0 ? (
+            <Empty title="No checkpoints" command={HOW_TO_SAVE}>
+              A script saves like this, or with Rankyard's callback for Hugging Face or Lightning.
+            </Empty>
+          ) : (
+            <div class="card">
+              <Table
+                label="Checkpoints"
+                columns={columnsOf(live.reload)}
+                rows={items}
+                rowKey={({ id }) => id}
+              />
+            </div>
+          )}
+          <Paging next={next_cursor} />
+        </>
+      )}
+    </LiveView>
+  );
+}
+
+function columnsOf(reload: () => void): Column<Checkpoint>[] {
+  return [
+    {
+      title: "Step",
+      class: "name",
+      cell: ({ step, pinned }) => (
+        <>
+          {whole(step)}
+          {pinned && <span class="detail">pinned</span>}
+        </>
+      ),
+    },
+    { title: "State", class: "state", cell: ({ state }) => <StateBadge state={state} /> },
+    {
+      title: "Kind",
+      cell: ({ kind, ranks }) => (
+        <>
+          {kind}
+          <span class="detail">{count(ranks, "rank")}</span>
+        </>
+      ),
+    },
+    { title: "Saved", cell: ({ at }) => <Timestamp at={at} /> },
+    { title: "Size", class: "number", cell: (saved) => bytes(saved.bytes) },
+    { title: "Blocked", class: "number", cell: ({ blocked_seconds }) => seconds(blocked_seconds) },
+    {
+      title: "Durable after",
+      class: "number",
+      cell: ({ to_durable_seconds: time }) => (time === null ? "–" : seconds(time)),
+    },
+    { title: "Copies", class: "prose", cell: (saved) => <Copies saved={saved} /> },
+    { title: "Actions", class: "controls", cell: (saved) => <Actions saved={saved} reload={reload} /> },
+  ];
+}
+
+function Copies({ saved: { nodes, path, state, error } }: { saved: Checkpoint }) {
+  const medium = state === "staged" || !path ? "In the memory of" : "On the disk of";
+  return (
+    <>
+      {nodes.length > 0
+        ? `${medium} ${someOf(nodes)}`
+        : path && (path.startsWith("s3:") ? "In S3" : "On a shared disk")}
+      <span class="detail" title={path}>
+        {path.replace(/^.{8,}((\/[^/]+){3})$/, "…$1")}
+      </span>
+      {error && (
+        <span class="toned" data-tone="bad">
+          {sentence(error)}
+        </span>
+      )}
+    </>
+  );
+}
+
+function Actions({ saved, reload }: { saved: Checkpoint; reload(): void }) {
+  const { id, job, step, state, pinned } = saved;
+  const params = { path: { id } };
+  const reference = `${job}@${step}`;
+  if (state !== "durable" && state !== "damaged") return null;
+  return (
+    <div class="actions">
+      {state === "durable" && (
+        <>
+          <CopyButton label="Copy load" text={`checkpoints.load("${reference}")`} />
+          <CopyButton
+            label="Copy export"
+            text={shellCommand(["rankyard", "checkpoints", "export", reference, "model.safetensors"])}
+          />
+          <ActionButton
+            label={pinned ? "Unpin" : "Pin"}
+            class="small"
+            question={pinned ? `Unpin the checkpoint of step ${whole(step)}?` : undefined}
+            act={() =>
+              (pinned ? api.DELETE : api.PUT)("/api/v1/checkpoints/{id}/pin", { params }).then(reload)
+            }
+          >
+            {pinned && <p class="muted">A job that keeps only its newest checkpoints may then delete it.</p>}
+          </ActionButton>
+        </>
+      )}
+      {!pinned && (
+        <ActionButton
+          label="Delete"
+          class="small"
+          question={`Delete the checkpoint of step ${whole(step)}?`}
+          destructive
+          act={() => api.DELETE("/api/v1/checkpoints/{id}", { params, body: {} }).then(reload)}
+        >
+          <p class="muted">All copies of its {bytes(saved.bytes)} are deleted. This cannot be undone.</p>
+        </ActionButton>
+      )}
+    </div>
+  );
+}
