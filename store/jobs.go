@@ -126,14 +126,6 @@ func (s *Store) Jobs(ctx context.Context, f JobFilter) ([]job.Job, error) {
 		planAfresh, f.States, f.Name, f.Owner, f.Labels, f.Before, f.Limit, containing(f.Search))
 }
 
-// ActiveJobCounts returns how many jobs are queued and how many are running.
-func (s *Store) ActiveJobCounts(ctx context.Context) (queued, running int, err error) {
-	err = s.pool.QueryRow(ctx, `
-		SELECT count(*) FILTER (WHERE state = 'queued'), count(*) FILTER (WHERE state = 'running')
-		FROM jobs WHERE state IN ('queued', 'running')`).Scan(&queued, &running)
-	return queued, running, err
-}
-
 func activeJobs(ctx context.Context, db database) ([]job.Job, error) {
 	const stillMatters = `a.number = ANY(ARRAY(
 		SELECT attempt FROM placements WHERE job_id = j.id AND desired UNION SELECT max(number) FROM attempts WHERE job_id = j.id))`

@@ -98,7 +98,7 @@ func (u *upload) prune() (err error) {
 	for i := 0; sweep && err == nil && i < len(places); i++ {
 		err = cmp.Or(l.claim.MarkSaved(ctx, places[i]), places[i].Store.Sweep(ctx, 3, func(name string) bool {
 			id, ours := stored.IDOf(name)
-			return ours && id.Compare(u.ID) <= 0
+			return ours && id.Compare(u.ID) <= 0 || l.claim.Supersedes(name)
 		}))
 	}
 	return err

@@ -47,7 +47,7 @@ func (s *Station) watch(ctx context.Context, p Peer, heard func(job.Silence)) {
 		if dead := refusals >= refusedAfter; dead || silent >= silentAfter {
 			now = job.Silence{For: time.Duration(silent-silent%refusedAfter) * s.config.Interval, Dead: dead}
 		}
-		if now != told && (!now.Dead || !told.Dead) {
+		if now != told {
 			told = now
 			heard(now)
 		}

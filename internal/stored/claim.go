@@ -66,6 +66,13 @@ func recordName(epoch int64) string { return fmt.Sprintf("%s/%06d", OwnerDir, ep
 func beatName(epoch int64) string   { return recordName(epoch) + ".alive" }
 func savedName(epoch int64) string  { return recordName(epoch) + ".saved" }
 
+// Supersedes reports whether a file, finished or not, is part of an earlier claim.
+func (c *Claim) Supersedes(name string) bool {
+	var epoch int64
+	_, err := fmt.Sscanf(name, OwnerDir+"/%d", &epoch)
+	return err == nil && epoch < c.Epoch
+}
+
 // Acquire claims all the places, unless another live job has one. It sets Epoch, Token and Former.
 func (c *Claim) Acquire(ctx context.Context, places []Place, terms Terms) error {
 	var lost int64 // the epoch that another was quicker to create

@@ -13,6 +13,9 @@ import (
 // An attempt that has started nothing loses nothing by trying other nodes.
 const preparingPatience = 5 * time.Second
 
+// An agent that is there tells of its runner's death itself, which is another failure than the node's loss.
+const ownWordPatience = 5 * time.Second
+
 // Loss is a node that an attempt must go on without.
 type Loss struct {
 	Attempt int
@@ -77,7 +80,10 @@ func hearCases(j job.Job, attempt *job.Attempt, h Hearing) map[string]*testimony
 			if !h.hears(witness.Node) {
 				continue
 			}
-			if c.watchers++; silence.Dead || silence.For > patience {
+			if c.watchers++; silence.Dead && h.hears(name) && silence.For < ownWordPatience {
+				continue
+			}
+			if silence.Dead || silence.For > patience {
 				c.accusers, c.silence = append(c.accusers, witness.Node), silence
 				cases[witness.Node].accuses++
 			}

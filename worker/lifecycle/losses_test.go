@@ -20,11 +20,14 @@ func TestWhichNodeIsLost(t *testing.T) {
 		lost       string // to the server
 		finalTry   bool
 		isStopping bool
+		refuses    bool // the accused runners' ports
 		want       string
 	}{
 		"all is well":                         {nodes: "abc"},
 		"a dead one":                          {nodes: "abc", accusals: "ac bc", quiet: "c", want: "c: a, b did not hear it for 4s"},
 		"a dead one of two":                   {nodes: "ab", accusals: "ba", quiet: "a", want: "a: b did not hear it for 4s"},
+		"a dead runner on a dead node":        {nodes: "ab", accusals: "ab", quiet: "b", refuses: true, want: "b: its runner is gone, as seen from a"},
+		"not one whose agent will tell":       {nodes: "ab", accusals: "ab", refuses: true},
 		"two dead of three":                   {nodes: "abc", accusals: "ab ac", quiet: "bc", want: "c: a did not hear it for 4s"},
 		"a minority's word is not enough":     {nodes: "abcd", accusals: "ab ac ad"},
 		"the one that hears nobody":           {nodes: "abcd", accusals: "ab ac ad da", want: "a: d did not hear it for 4s"},
@@ -52,7 +55,7 @@ func TestWhichNodeIsLost(t *testing.T) {
 				nodes, s.on(rank).Report.Peers = append(nodes, n), map[string]job.Silence{}
 				for _, other := range s.nodes() {
 					if slices.Contains(strings.Fields(c.accusals), name+other) {
-						s.on(rank).Report.Peers[other] = job.Silence{For: 4 * time.Second}
+						s.on(rank).Report.Peers[other] = job.Silence{For: 4 * time.Second, Dead: c.refuses}
 					} else if other != name {
 						s.on(rank).Report.Peers[other] = job.Silence{}
 					}
