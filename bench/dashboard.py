@@ -7,7 +7,6 @@ import shutil
 import socket
 import statistics
 import subprocess
-import sys
 import time
 import urllib.request
 from collections.abc import Iterator
@@ -18,17 +17,16 @@ from playwright.sync_api import Playwright, sync_playwright
 from torch.utils.tensorboard import SummaryWriter
 
 from cluster import scratch_cluster
+from ranks import chatter
 from table import RANKS, duration
-
-sys.path[:0] = [str(RANKS), str(RANKS.parents[1] / "sdk/python")]
-import chatter
 
 JOBS, ROUNDS = 100_000, 5
 TARGET_SECONDS, TARGET_MB = 1, 300
 
 # Copies of the one job that has run, without its attempts, as a sweep's history.
 HISTORY = f"""
-    INSERT INTO jobs (id, origin, name, owner, labels, spec, state, reason, request_hash, created_at, started_at, ended_at)
+    INSERT INTO jobs (id, origin, name, owner, labels, spec, state, reason, request_hash,
+        created_at, started_at, ended_at)
     SELECT 'old' || n, 'old' || n, 'sweep-' || n, owner, jsonb_build_object('seed', n::text),
         jsonb_set(spec::jsonb, '{{name}}', to_jsonb('sweep-' || n))::json,
         (ARRAY['succeeded', 'failed', 'cancelled'])[1 + n % 3], reason, '', created_at, started_at, ended_at
@@ -59,7 +57,7 @@ def fill(cluster: dict[str, str]) -> tuple[str, str]:
     lines = output("psql", cluster["database_url"], "-Atc", "SELECT count(*) FROM log_lines")
     assert (points, int(lines)) == (chatter.TOTAL, chatter.TOTAL), (points, lines)
     output("psql", cluster["database_url"], "-c", HISTORY)
-    wide = output(*run, "--nnodes", 2, "--nproc-per-node", 512, "--gpus-per-rank", 0, "--no-python", "sleep", 3600)
+    wide = output(*run, "--nnodes", 2, "--nproc-per-node", 512, "--no-python", "sleep", 3600)
     while fetch(f"{cluster['url']}/api/v1/jobs/{wide}", cluster["token"])["state"] != "running":
         time.sleep(0.5)
     return long, wide
@@ -106,7 +104,7 @@ def visit(playwright: Playwright, url: str, ready: str, cluster: dict[str, str])
 
 
 def main() -> None:
-    with scratch_cluster(agents=2, slots=4) as scratch, sync_playwright() as playwright:
+    with scratch_cluster(agents=2, slots=512) as scratch, sync_playwright() as playwright:
         cluster = json.loads(output("rankyard", "up", "--json"))
         long, wide = fill(cluster)
         spike = f"[role=img][aria-label*='to {chatter.SPIKE},'] canvas"
@@ -142,9 +140,7 @@ def main() -> None:
         ours = {name: measure(name, cluster["url"] + path, ready) for name, (path, ready) in pages.items()}
         with tensorboard(scratch / "events") as (url, has_spike):
             peer = measure("TensorBoard, with the same points", url, "scalar-card line-chart :is(canvas, path)")
-        print(
-            f"\nThe chart comes {peer / ours['Metrics']:.1f} times as soon as TensorBoard's, which {'has' if has_spike else 'lacks'} the spike."
-        )
+        print(f"\nTensorBoard takes {peer / ours['Metrics']:.1f} times as long. Its chart has the spike: {has_spike}.")
 
 
 if __name__ == "__main__":

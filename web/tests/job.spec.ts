@@ -1,8 +1,5 @@
-import type { Page } from "@playwright/test";
 import { expect, test } from "./support/fixtures";
-import { button, chart, confirm, downloaded, link, logLines, region, rows } from "./support/locators";
-
-const cells = (page: Page) => page.getByRole("list", { name: "Ranks by node" }).getByRole("link");
+import { button, cells, chart, confirm, downloaded, link, logLines, region, rows } from "./support/locators";
 
 test("a failure names its rank and shows its traceback, attempt by attempt", async ({
   dashboard: page,
@@ -29,26 +26,6 @@ test("a failure names its rank and shows its traceback, attempt by attempt", asy
   await expect(logLines(page).filter({ hasText: /^ValueError/ })).toHaveText([
     "ValueError: bad batch in attempt 0",
   ]);
-});
-
-test("among 1,024 ranks, the one that failed stands out on one screen", async ({
-  dashboard: page,
-  cluster,
-}) => {
-  const gate = cluster.gate();
-  const script = `[ $RANK = 700 ] || exec sleep 600; ${gate.wait}; exit 1`;
-  await page.goto(
-    `/jobs/${await cluster.run("wide", script, "--nnodes=2", "--nproc-per-node=512", "--gpus-per-rank=0")}`,
-  );
-  await expect(region(page, "Ranks")).toContainText("1,024 running");
-  await gate.open();
-  await expect(rows(page, "Ranks")).toHaveText([/^default\/700.*failed/]);
-  await expect(cells(page).filter({ hasText: "×" })).toHaveAccessibleName("Rank default/700: failed");
-  const grid = page.getByRole("list", { name: "Ranks by node" });
-  await grid.scrollIntoViewIfNeeded();
-  await expect(grid).toBeInViewport({ ratio: 0.99 });
-  await cells(page).nth(3).click();
-  await expect(rows(page, "Ranks").first()).toContainText("default/3");
 });
 
 test("a stall comes with its stacks, and stays in the timeline", async ({ dashboard: page, cluster }) => {

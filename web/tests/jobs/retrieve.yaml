@@ -1,4 +1,4 @@
 name: retriever
 roles:
   train: { nodes: 2, command: [python, retrieve.py] }
-  index: { command: [python, retrieve.py], gpus_per_rank: 0 }
+  index: { command: [python, retrieve.py] }

@@ -10,18 +10,21 @@ import type { Job } from "../../src/api/types";
 const JOBS = join(import.meta.dirname, "../jobs");
 const BINARY = resolve(process.env.RANKYARD_BIN || join(import.meta.dirname, "../../../bin/rankyard"));
 
-/** A real local cluster of two nodes with four slots each, in a temporary folder. */
+/** A real local cluster of two nodes, in a temporary folder. */
 export class Cluster {
   url = "";
   token = "";
   private serverPid = Number.NaN;
 
-  private constructor(private readonly folder: string) {}
+  private constructor(
+    private readonly folder: string,
+    private readonly slots: number,
+  ) {}
 
-  static async create(): Promise<Cluster> {
+  static async create(slots: number): Promise<Cluster> {
     const folder = await mkdtemp(join(tmpdir(), "rankyard-web-"));
     await cp(JOBS, join(folder, "work"), { recursive: true });
-    return new Cluster(folder);
+    return new Cluster(folder, slots);
   }
 
   async rankyard(...args: string[]): Promise<string> {
@@ -40,7 +43,7 @@ export class Cluster {
   async up() {
     const port = this.url ? new URL(this.url).port : "0";
     const status = JSON.parse(
-      await this.rankyard("up", "--agents=2", "--slots=4", `--port=${port}`, "--json"),
+      await this.rankyard("up", "--agents=2", `--slots=${this.slots}`, `--port=${port}`, "--json"),
     );
     this.url = status.url;
     this.token = status.token;

@@ -26,11 +26,12 @@ async function failOnErrors(page: Page, use: (page: Page) => Promise<void>) {
   expect(errors).toEqual([]);
 }
 
-export const test = base.extend<Fixtures, { cluster: Cluster }>({
+export const test = base.extend<Fixtures, { cluster: Cluster; slots: number }>({
+  slots: [4, { scope: "worker", option: true }],
+
   cluster: [
-    // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern
-    async ({}, use) => {
-      const cluster = await Cluster.create();
+    async ({ slots }, use) => {
+      const cluster = await Cluster.create(slots);
       try {
         await cluster.up();
         await use(cluster);

@@ -27,3 +27,5 @@ export async function downloaded(anchor: Locator): Promise<string> {
   const [download] = await Promise.all([anchor.page().waitForEvent("download"), anchor.click()]);
   return readFile(await download.path(), "utf8");
 }
+
+export const cells = (page: Page) => page.getByRole("list", { name: "Ranks by node" }).getByRole("link");
