@@ -2,7 +2,7 @@
 CREATE TABLE metric_summaries (
     first_id   bigint NOT NULL,
     last_id    bigint NOT NULL,
-    first_step bigint NOT NULL, -- the least, as for times
+    first_step bigint NOT NULL, -- the least, as for times and ranks
     last_step  bigint NOT NULL,
     first_at   timestamptz NOT NULL,
     last_at    timestamptz NOT NULL,
@@ -11,6 +11,8 @@ CREATE TABLE metric_summaries (
     high       double precision NOT NULL,
     points     integer NOT NULL,
     finite     integer NOT NULL,
+    first_rank integer NOT NULL,
+    last_rank  integer NOT NULL,
     attempt    integer NOT NULL,
     job_id     text COLLATE "C" NOT NULL,
     name       text COLLATE "C" NOT NULL,
@@ -21,7 +23,7 @@ CREATE TABLE metric_summaries (
 INSERT INTO metric_summaries
 SELECT min(id), max(id), min(step), max(step), min(at), max(at),
     coalesce(round(avg(finite::text::numeric), 300)::double precision, 0), coalesce(min(finite), 0), coalesce(max(finite), 0),
-    count(*), count(finite), attempt, job_id, name, role
+    count(*), count(finite), min(rank), max(rank), attempt, job_id, name, role
 FROM (
     SELECT *, CASE WHEN abs(value) < 'Infinity' THEN value END AS finite,
         (row_number() OVER (PARTITION BY job_id, name, attempt, role ORDER BY id) - 1) / 128 AS summary

@@ -50,9 +50,9 @@ func (s *Store) Curve(ctx context.Context, q CurveQuery) ([]curve.Line, error) {
 	joinable := false
 	for _, part := range summaries {
 		switch source, last := part.source(), len(coarse)-1; {
-		case drawn.Misses(part.Stretch):
+		case drawn.Misses(part.Stretch), q.Rank != nil && (*q.Rank < part.FirstRank || *q.Rank > part.LastRank):
 			joinable = false
-		case q.Rank == nil && !q.ByRank && drawn.TakesWhole(source, part.Stretch):
+		case !q.ByRank && (q.Rank == nil || part.FirstRank == part.LastRank) && drawn.TakesWhole(source, part.Stretch):
 			drawn.Add(source, part.Stretch)
 			joinable = false
 		case joinable && coarse[last].source() == source:

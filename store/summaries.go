@@ -14,19 +14,21 @@ const pointsPerSummary = 128
 
 // summary is a row of metric_summaries.
 type summary struct {
-	Name            string
-	Attempt         int
-	Role            string
-	FirstID, LastID int64
+	Name                string
+	Attempt             int
+	Role                string
+	FirstID, LastID     int64
+	FirstRank, LastRank int // the least and the greatest
 	curve.Stretch
 }
 
-const summaryColumns = `name, attempt, role, first_id, last_id, first_step, last_step, first_at, last_at, points, finite, mean, low, high`
+const summaryColumns = `name, attempt, role, first_id, last_id, first_step, last_step, first_at, last_at, points, finite, mean, low, high,
+	first_rank, last_rank`
 
 func (s *summary) fields() []any {
 	return []any{
 		&s.Name, &s.Attempt, &s.Role, &s.FirstID, &s.LastID,
-		&s.FirstStep, &s.LastStep, &s.FirstAt, &s.LastAt, &s.Points, &s.Finite, &s.Mean, &s.Low, &s.High,
+		&s.FirstStep, &s.LastStep, &s.FirstAt, &s.LastAt, &s.Points, &s.Finite, &s.Mean, &s.Low, &s.High, &s.FirstRank, &s.LastRank,
 	}
 }
 
@@ -58,18 +60,19 @@ func (c *change) summarize(ctx context.Context, key wire.Key, points []MetricPoi
 	for _, p := range points {
 		s := open[series{p.Name, p.Role}]
 		if s == nil || s.Points >= pointsPerSummary {
-			s = &summary{Name: p.Name, Attempt: p.Attempt, Role: p.Role, FirstID: p.ID}
+			s = &summary{Name: p.Name, Attempt: p.Attempt, Role: p.Role, FirstID: p.ID, FirstRank: p.Rank}
 			open[series{p.Name, p.Role}], changed = s, append(changed, s)
 		}
-		s.LastID = p.ID
+		s.LastID, s.FirstRank, s.LastRank = p.ID, min(s.FirstRank, p.Rank), max(s.LastRank, p.Rank)
 		s.Add(curve.Point(p.Step, p.At, p.Value))
 	}
 	var batch pgx.Batch
 	for _, s := range changed {
 		batch.Queue(`
-			INSERT INTO metric_summaries (`+summaryColumns+`, job_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+			INSERT INTO metric_summaries (`+summaryColumns+`, job_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
 			ON CONFLICT (job_id, name, attempt, role, first_id) DO UPDATE
-			SET (last_id, first_step, last_step, first_at, last_at, points, finite, mean, low, high) = ($5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
+			SET (last_id, first_step, last_step, first_at, last_at, points, finite, mean, low, high, first_rank, last_rank)
+				= ($5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)`,
 			append(s.fields(), key.Job)...)
 	}
 	return c.SendBatch(ctx, &batch).Close()

@@ -6,7 +6,10 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
+	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -52,19 +55,39 @@ func parseStat(line []byte) (s state, parent int) {
 	return state(fields[0][0]), parent
 }
 
-// descendants lists a process's nearest descendants, parents first.
-func descendants(pid int) []int {
-	const enough = 64
+// family is all processes' children, as last read. Readers share it, or each of a node's ranks would read about all the others.
+var family struct {
+	sync.Mutex
+	children  map[int][]int
+	goodUntil time.Time
+}
+
+// childrenByParent reads anew after ten times as long as it took, or a second.
+func childrenByParent() map[int][]int {
+	family.Lock()
+	defer family.Unlock()
+	began := time.Now()
+	if began.Before(family.goodUntil) {
+		return family.children
+	}
 	entries, _ := os.ReadDir("/proc") // not every kernel lists a process's children
-	children := map[int][]int{}
+	family.children = map[int][]int{}
 	for _, entry := range entries {
 		if child, err := strconv.Atoi(entry.Name()); err == nil {
 			line, _ := os.ReadFile(procPath(child, "stat"))
 			_, parent := parseStat(line)
-			children[parent] = append(children[parent], child)
+			family.children[parent] = append(family.children[parent], child)
 		}
 	}
-	found := children[pid]
+	family.goodUntil = began.Add(min(10*time.Since(began), time.Second))
+	return family.children
+}
+
+// descendants lists a process's nearest descendants, parents first.
+func descendants(pid int) []int {
+	const enough = 64
+	children := childrenByParent()
+	found := slices.Clone(children[pid])
 	for i := 0; i < len(found) && len(found) < enough; i++ {
 		found = append(found, children[found[i]]...)
 	}
