@@ -1209,7 +1209,7 @@ components:
 
     JobSummary:
       type: object
-      required: [id, name, owner, labels, priority, state, reason, resumed_from, created_at, started_at, ended_at, activity]
+      required: [id, name, owner, labels, priority, state, reason, resumed_from, resumed_by, created_at, started_at, ended_at, activity]
       properties:
         id: {type: string}
         name: {type: string}
@@ -1219,6 +1219,7 @@ components:
         state: {$ref: "#/components/schemas/JobState"}
         reason: {type: string, description: Why it waits or ended.}
         resumed_from: {type: string, nullable: true}
+        resumed_by: {type: string, nullable: true, description: The newest job that has resumed it.}
         created_at: {type: string, format: date-time}
         started_at: {type: string, format: date-time, nullable: true}
         ended_at: {type: string, format: date-time, nullable: true}
@@ -1230,13 +1231,24 @@ components:
     Activity:
       type: object
       description: How a running job is getting on.
-      required: [nodes, ranks, step, steps_per_second, alerts]
+      required: [nodes, ranks, step, steps_per_second, saves, alerts]
       properties:
         nodes: {type: integer}
         ranks: {type: integer}
         step: {type: integer, format: int64, nullable: true}
         steps_per_second: {type: number, format: double, nullable: true, description: Of late. Null during a stall.}
-        alerts: {type: array, items: {type: string}, description: "A stall, a straggler, or a save that has failed."}
+        saves: {type: boolean, description: "It has opened `Checkpoints`, so it can be asked to save."}
+        alerts: {type: array, items: {$ref: "#/components/schemas/Alert"}, description: The gravest first.}
+
+    Alert:
+      type: object
+      required: [kind, message]
+      properties:
+        kind:
+          type: string
+          enum: [unheard, stalled, restarting, unsaved, straggling]
+          description: "`unheard`: the server does not hear a node. `restarting`: three attempts have failed within half an hour."
+        message: {type: string}
 
     Stall:
       type: object
@@ -1700,6 +1712,7 @@ components:
 
     MetricName:
       type: object
+      description: Its `latest` is the mean of its ranks' latest values.
       required: [name, points, latest]
       properties:
         name: {type: string}

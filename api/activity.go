@@ -1,14 +1,18 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/rankyard/rankyard/api/openapi"
 	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/words"
 	"github.com/rankyard/rankyard/store"
 )
 
@@ -17,28 +21,63 @@ func renderActivity(j job.Job, failedSave *store.Checkpoint) *openapi.Activity {
 	if j.State != job.Running || attempt == nil {
 		return nil
 	}
-	activity := &openapi.Activity{Nodes: len(attempt.Placements), Alerts: []string{}}
+	activity := &openapi.Activity{
+		Nodes: len(attempt.Placements), Saves: attempt.History.Saves || len(attempt.SavingRoles()) > 0, Alerts: alertsOf(j, failedSave, time.Now()),
+	}
 	for _, world := range attempt.Worlds {
 		activity.Ranks += world.Size
 	}
 	if step, reported := attempt.Step(); reported {
 		activity.Step = &step
 	}
-	if alerts := attempt.Alerts; attempt.Phase == job.PhaseRunning {
-		if pace := attempt.Pace(); pace != nil && pace.Steps != nil && !alerts.Stalled {
-			activity.StepsPerSecond = unlessZero(pace.Steps.PerSecond)
-		}
-		if alerts.Stall != "" {
-			activity.Alerts = append(activity.Alerts, "stalled: "+alerts.Stall)
-		}
-		if alerts.Straggler != nil {
-			activity.Alerts = append(activity.Alerts, alerts.Straggler.Message)
-		}
-	}
-	if failedSave != nil {
-		activity.Alerts = append(activity.Alerts, describeFailedSave(*failedSave))
+	if pace := attempt.Pace(); attempt.Phase == job.PhaseRunning && pace != nil && pace.Steps != nil && !attempt.Alerts.Stalled {
+		activity.StepsPerSecond = unlessZero(pace.Steps.PerSecond)
 	}
 	return activity
+}
+
+func alertsOf(j job.Job, failedSave *store.Checkpoint, now time.Time) []openapi.Alert {
+	attempt, alerts := j.Latest(), []openapi.Alert{}
+	raise := func(kind openapi.AlertKind, message string) {
+		alerts = append(alerts, openapi.Alert{Kind: kind, Message: message})
+	}
+	var away []string
+	for _, p := range attempt.Placements {
+		if p.Away && p.Loss == nil {
+			away = append(away, p.Node)
+		}
+	}
+	running := attempt.Phase == job.PhaseRunning
+	if running && len(away) > 0 {
+		raise(openapi.AlertKindUnheard, "the server does not hear "+words.List(away)+", so these figures may be old")
+	}
+	if _, culprit, stalled := strings.Cut(attempt.Alerts.Stall, "; "); running && stalled {
+		raise(openapi.AlertKindStalled, cmp.Or(attempt.Pace(), &job.Progress{}).Lull()+"; "+culprit) // the stored one is as of its start
+	}
+	if last := lastOfALoop(j, now); last != nil {
+		raise(openapi.AlertKindRestarting, "it keeps failing, most recently with "+last.String())
+	}
+	if failedSave != nil {
+		raise(openapi.AlertKindUnsaved, describeFailedSave(*failedSave))
+	}
+	if straggler := attempt.Alerts.Straggler; running && straggler != nil {
+		raise(openapi.AlertKindStraggling, straggler.Message)
+	}
+	return alerts
+}
+
+// lastOfALoop returns the latest failure if three of the last four attempts have failed within half an hour.
+func lastOfALoop(j job.Job, now time.Time) (last *job.Failure) {
+	count := 0
+	for _, attempt := range j.Attempts[max(len(j.Attempts)-4, 0):] {
+		if f := attempt.Failure; f != nil && !f.Kind.Interrupts() && attempt.EndedAt != nil && now.Sub(*attempt.EndedAt) < 30*time.Minute {
+			last, count = f, count+1
+		}
+	}
+	if count < 3 {
+		return nil
+	}
+	return last
 }
 
 func describeFailedSave(c store.Checkpoint) string {

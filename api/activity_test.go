@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -35,7 +36,7 @@ func TestARunningJobSaysHowItGetsOn(t *testing.T) {
 		})
 		return activity
 	}
-	assert.Equal(t, &client.Activity{Nodes: 1, Ranks: 2, Step: new(int64(7)), StepsPerSecond: new(2.0), Alerts: []string{}}, activityOnce(0, 0))
+	assert.Equal(t, &client.Activity{Nodes: 1, Ranks: 2, Step: new(int64(7)), StepsPerSecond: new(2.0), Alerts: []client.Alert{}}, activityOnce(0, 0))
 	ranks := get[client.Job](f, path).Attempts[0].Ranks
 	assert.Equal(t, []float64{0, 0.2}, []float64{*ranks[0].Lag, *ranks[1].Lag})
 	assert.Equal(t, []client.Traffic{{Node: "box", Kind: client.TrafficKindCall, Calls: 2, Bytes: 9}}, get[client.TrafficList](f, path+"/traffic").Items)
@@ -43,6 +44,10 @@ func TestARunningJobSaysHowItGetsOn(t *testing.T) {
 
 	report.Stacks, report.StacksOf = []job.Stack{{RankID: job.RankID{Role: "r"}}}, 1
 	assert.Nil(t, activityOnce(time.Hour, 1).StepsPerSecond)
+	activityOnce(90*time.Minute, 1)
+	testkit.Await(t, "the stall to grow", func() bool {
+		return strings.HasPrefix(get[client.Job](f, path).Activity.Alerts[0].Message, "no step for 1h30m0s after step 7; ")
+	})
 	assert.Nil(t, get[client.StallPage](f, path+"/stalls").Items[0].EndedAt)
 	activityOnce(0, 0)
 	stalls := get[client.StallPage](f, path+"/stalls").Items
@@ -50,5 +55,7 @@ func TestARunningJobSaysHowItGetsOn(t *testing.T) {
 	assert.NotNil(t, stalls[0].EndedAt)
 
 	a.store(wire.Logs{Key: key, Checkpoints: []job.Checkpoint{{ID: "1-1-x", Kind: job.Numbered, State: job.CheckpointFailed, Step: 5, Error: "disk full"}}})
-	assert.Equal(t, []string{"the save of step 5 failed: disk full"}, activityOnce(0, 1).Alerts)
+	assert.Equal(t, []client.Alert{{Kind: client.AlertKindUnsaved, Message: "the save of step 5 failed: disk full"}}, activityOnce(0, 1).Alerts)
+	a.Close()
+	testkit.Await(t, "the node to be missed", func() bool { return get[client.Job](f, path).Activity.Alerts[0].Kind == client.AlertKindUnheard })
 }

@@ -16,7 +16,7 @@ import (
 func renderSummary(j job.Job) openapi.JobSummary {
 	summary := openapi.JobSummary{
 		ID: j.ID, Name: j.Spec.Name, Owner: j.Owner, Labels: j.Spec.Labels, Priority: j.Spec.Priority,
-		State: openapi.JobState(j.State), Reason: reason(j), ResumedFrom: unlessZero(j.ResumedFrom),
+		State: openapi.JobState(j.State), Reason: reason(j), ResumedFrom: unlessZero(j.ResumedFrom), ResumedBy: unlessZero(j.ResumedBy),
 		CreatedAt: j.CreatedAt, StartedAt: j.StartedAt, EndedAt: j.EndedAt,
 	}
 	if summary.Labels == nil {
@@ -68,6 +68,7 @@ func renderJob(j job.Job) openapi.Job {
 	s := renderSummary(j)
 	rendered := openapi.Job{
 		ID: s.ID, Name: s.Name, Owner: s.Owner, Labels: s.Labels, Priority: s.Priority, State: s.State, Reason: s.Reason, ResumedFrom: s.ResumedFrom,
+		ResumedBy: s.ResumedBy,
 		CreatedAt: s.CreatedAt, StartedAt: s.StartedAt, EndedAt: s.EndedAt, Origin: j.Origin, Spec: j.Spec, Attempts: []openapi.Attempt{},
 		Indexes: []openapi.Index{}, Restartable: j.Restartable(), Goodput: renderGoodput(j.Goodput(time.Now())),
 	}

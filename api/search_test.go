@@ -33,6 +33,7 @@ func TestALogIsSearchedPagedBackAndDownloaded(t *testing.T) {
 	a.store(batch)
 	for query, want := range map[string][]int64{
 		"search=LOSS": {1, 3}, "search=%25": {2}, "search=%C3%A9": {3}, "search=loss&tail=1": {3}, "search=_": nil,
+		"search=loss+%C3%A9": {3}, "search=31m": nil, "search=loss+-1": nil,
 		"before=4&limit=2": {2, 3}, "before=3&search=loss": {1}, "before=1": nil,
 	} {
 		var ids []int64

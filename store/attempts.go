@@ -21,7 +21,7 @@ func attemptsOfJob(condition string) string {
 			'Placements', (
 				SELECT json_agg(json_build_object(
 					'Node', p.node, 'Slots', p.slots, 'Shares', p.shares, 'Report', p.report,
-					'Loss', p.loss, 'LogsStored', p.logs_stored, 'Unheard', n.lost) ORDER BY p.node)
+					'Loss', p.loss, 'LogsStored', p.logs_stored, 'Unheard', n.lost, 'Away', ` + nodeState + ` <> 'ready') ORDER BY p.node)
 				FROM placements p JOIN nodes n ON n.name = p.node WHERE p.job_id = a.job_id AND p.attempt = a.number)
 		) ORDER BY a.number)
 		FROM attempts a WHERE a.job_id = j.id AND ` + condition + `)`

@@ -97,3 +97,16 @@ func TestOlderPointsAreSummarizedAsNewOnesAre(t *testing.T) {
 		assert.Equal(t, before, after)
 	})
 }
+
+func TestOneRanksNaNIsTheLatestValue(t *testing.T) {
+	withPlacedJob(t, func(f fixture) {
+		healthy := measured("loss", 1)
+		healthy.Rank = 1
+		for i, c := range []struct{ own, want float64 }{{math.NaN(), math.NaN()}, {3, 2}} {
+			require.NoError(t, f.appendMetrics(int64(i), int64(i+1), measured("loss", c.own), healthy))
+			names, err := f.MetricNames(f.ctx, f.key.Job, "", 9)
+			require.NoError(t, err)
+			assert.InDelta(t, c.want, names[0].Latest, 0)
+		}
+	})
+}

@@ -17,12 +17,12 @@ import (
 
 const jobColumns = `j.id, j.owner, j.spec, j.state, j.reason, j.cancelled_by, j.stopped_by, j.version,
 	j.created_at, j.started_at, j.ended_at, coalesce(j.resumed_from, ''), j.origin,
-	coalesce(j.inheritance, '{}')`
+	coalesce(j.inheritance, '{}'), coalesce((SELECT id FROM jobs WHERE origin = j.origin AND resumed_from = j.id ORDER BY position DESC LIMIT 1), '')`
 
 // scanJob reads jobColumns and a JSON array of attempts.
 func scanJob(row pgx.CollectableRow) (j job.Job, err error) {
 	err = row.Scan(&j.ID, &j.Owner, &j.Spec, &j.State, &j.Reason, &j.CancelledBy, &j.StoppedBy, &j.Version,
-		&j.CreatedAt, &j.StartedAt, &j.EndedAt, &j.ResumedFrom, &j.Origin, &j.Inherited, &j.Attempts)
+		&j.CreatedAt, &j.StartedAt, &j.EndedAt, &j.ResumedFrom, &j.Origin, &j.Inherited, &j.ResumedBy, &j.Attempts)
 	return j, err
 }
 
@@ -114,9 +114,9 @@ type JobFilter struct {
 	Limit       int
 }
 
-// Jobs lists jobs, newest first. A running one has its latest attempt, and the others none.
+// Jobs lists jobs, newest first. A running one has its latest attempt and the few that have just ended, and the others none.
 func (s *Store) Jobs(ctx context.Context, f JobFilter) ([]job.Job, error) {
-	const latest = `a.number = (SELECT max(number) FROM attempts WHERE job_id = j.id)`
+	const latest = `a.number >= (SELECT max(number) FROM attempts WHERE job_id = j.id) - CASE WHEN a.ended_at > now() - interval '1 hour' THEN 3 ELSE 0 END`
 	return queryAll(ctx, s.pool, scanJob, `
 		SELECT `+jobColumns+`, CASE WHEN state = 'running' THEN `+attemptsOfJob(latest)+` END FROM jobs j
 		WHERE ($1::text[] IS NULL OR state = ANY($1)) AND ($2 = '' OR name = $2) AND ($3 = '' OR owner = $3)

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/jackc/pgx/v5"
 
@@ -29,8 +31,22 @@ type LogFilter struct {
 
 const (
 	sourceCondition = `job_id = $1 AND ($2::int IS NULL OR attempt = $2) AND ($3::int IS NULL OR rank = $3) AND ($4::text IS NULL OR role = $4)`
-	logCondition    = sourceCondition + ` AND ($5 = '' OR lower(text COLLATE "C") LIKE lower($5 COLLATE "C"))` // folding only ASCII is much faster
+	// Taking the colours out is slow, so it is only for the lines that have the words. Folding only ASCII is much faster too.
+	logCondition = sourceCondition + ` AND CASE WHEN $5::text[] IS NULL THEN true WHEN lower(text COLLATE "C") LIKE lower($5[1] COLLATE "C")
+		THEN lower(regexp_replace(text COLLATE "C", '\x1b\[[0-9;]*m', '', 'g')) LIKE lower($5[2] COLLATE "C") END`
 )
+
+// patterns returns the LIKE patterns for the search's words with anything between them, and for the search itself.
+func (f LogFilter) patterns() []string {
+	if f.Search == "" {
+		return nil
+	}
+	words := strings.FieldsFunc(f.Search, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	if len(words) == 0 {
+		return []string{containing(f.Search), containing(f.Search)}
+	}
+	return []string{"%" + strings.Join(words, "%") + "%", containing(f.Search)}
+}
 
 // Logs returns up to limit lines after an id, and whether more follow them.
 func (s *Store) Logs(ctx context.Context, f LogFilter, after int64, limit int) (lines []LogLine, more bool, err error) {
@@ -54,7 +70,7 @@ func (s *Store) readLines(ctx context.Context, f LogFilter, beyond, order string
 			FROM log_lines WHERE `+logCondition+` AND id `+beyond+` $6
 			WINDOW so_far AS (ORDER BY `+order+` ROWS UNBOUNDED PRECEDING) ORDER BY `+order+` LIMIT $7
 		) page WHERE bytes_before < $8 ORDER BY `+order,
-		planAfresh, f.Job, f.Attempt, f.Rank, f.Role, containing(f.Search), id, limit, maxLogReadBytes)
+		planAfresh, f.Job, f.Attempt, f.Rank, f.Role, f.patterns(), id, limit, maxLogReadBytes)
 	return lines, more, err
 }
 
@@ -62,7 +78,7 @@ func (s *Store) readLines(ctx context.Context, f LogFilter, beyond, order string
 func (s *Store) LogTail(ctx context.Context, f LogFilter, count int) (int64, error) {
 	return queryOne(ctx, s.pool, pgx.RowTo[int64], `
 		SELECT coalesce((SELECT id FROM log_lines WHERE `+logCondition+` ORDER BY id DESC OFFSET $6 LIMIT 1), 0)`,
-		planAfresh, f.Job, f.Attempt, f.Rank, f.Role, containing(f.Search), count)
+		planAfresh, f.Job, f.Attempt, f.Rank, f.Role, f.patterns(), count)
 }
 
 // LastLineID returns the id of a job's newest line, or 0.

@@ -82,14 +82,26 @@ func (c *change) summarize(ctx context.Context, key wire.Key, points []MetricPoi
 type MetricName struct {
 	Name   string
 	Points int64
-	Latest float64
+	Latest float64 // the mean of its ranks' latest values
 }
 
 // MetricNames returns up to limit of a job's metrics, by name, after a name.
 func (s *Store) MetricNames(ctx context.Context, jobID, after string, limit int) ([]MetricName, error) {
-	return queryAll(ctx, s.pool, pgx.RowToStructByPos[MetricName], `
-		SELECT name, points, (SELECT value FROM metric_points WHERE job_id = $1 AND id = last_id) FROM (
-			SELECT name, sum(points) AS points, max(last_id) AS last_id FROM metric_summaries
-			WHERE job_id = $1 AND name > $2 GROUP BY name ORDER BY name LIMIT $3
+	return queryAll(ctx, s.pool, func(row pgx.CollectableRow) (m MetricName, err error) {
+		var values []float64
+		err = row.Scan(&m.Name, &m.Points, &values)
+		for _, value := range values {
+			m.Latest += value / float64(len(values))
+		}
+		return m, err
+	}, `
+		SELECT name, points, ARRAY(
+			SELECT DISTINCT ON (rank) value FROM (
+				SELECT id, rank, role, attempt, value FROM metric_points
+				WHERE job_id = $1 AND name = names.name ORDER BY id DESC LIMIT CASE WHEN has_one_rank THEN 1 ELSE 256 END
+			) newest WHERE (attempt, role) = (SELECT attempt, role FROM metric_points WHERE job_id = $1 AND id = last_id) ORDER BY rank, id DESC
+		) FROM (
+			SELECT name, sum(points) AS points, max(last_id) AS last_id, min(first_rank) = max(last_rank) AS has_one_rank
+			FROM metric_summaries WHERE job_id = $1 AND name > $2 GROUP BY name ORDER BY name LIMIT $3
 		) names ORDER BY name`, jobID, after, limit)
 }

@@ -19,6 +19,33 @@ import (
 	"github.com/rankyard/rankyard/internal/job"
 )
 
+// Defines values for AlertKind.
+const (
+	AlertKindRestarting AlertKind = "restarting"
+	AlertKindStalled    AlertKind = "stalled"
+	AlertKindStraggling AlertKind = "straggling"
+	AlertKindUnheard    AlertKind = "unheard"
+	AlertKindUnsaved    AlertKind = "unsaved"
+)
+
+// Valid indicates whether the value is a known member of the AlertKind enum.
+func (e AlertKind) Valid() bool {
+	switch e {
+	case AlertKindRestarting:
+		return true
+	case AlertKindStalled:
+		return true
+	case AlertKindStraggling:
+		return true
+	case AlertKindUnheard:
+		return true
+	case AlertKindUnsaved:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for AttemptPhase.
 const (
 	AttemptPhaseEnded     AttemptPhase = "ended"
@@ -450,15 +477,28 @@ func (e TrafficKind) Valid() bool {
 
 // Activity How a running job is getting on.
 type Activity struct {
-	// Alerts A stall, a straggler, or a save that has failed.
-	Alerts []string `json:"alerts"`
-	Nodes  int      `json:"nodes"`
-	Ranks  int      `json:"ranks"`
-	Step   *int64   `json:"step"`
+	// Alerts The gravest first.
+	Alerts []Alert `json:"alerts"`
+	Nodes  int     `json:"nodes"`
+	Ranks  int     `json:"ranks"`
+
+	// Saves It has opened `Checkpoints`, so it can be asked to save.
+	Saves bool   `json:"saves"`
+	Step  *int64 `json:"step"`
 
 	// StepsPerSecond Of late. Null during a stall.
 	StepsPerSecond *float64 `json:"steps_per_second"`
 }
+
+// Alert defines model for Alert.
+type Alert struct {
+	// Kind `unheard`: the server does not hear a node. `restarting`: three attempts have failed within half an hour.
+	Kind    AlertKind `json:"kind"`
+	Message string    `json:"message"`
+}
+
+// AlertKind `unheard`: the server does not hear a node. `restarting`: three attempts have failed within half an hour.
+type AlertKind string
 
 // Attempt defines model for Attempt.
 type Attempt struct {
@@ -839,7 +879,10 @@ type Job struct {
 	Reason string `json:"reason"`
 
 	// Restartable By its spec, or because it has opened `Checkpoints`.
-	Restartable bool    `json:"restartable"`
+	Restartable bool `json:"restartable"`
+
+	// ResumedBy The newest job that has resumed it.
+	ResumedBy   *string `json:"resumed_by"`
 	ResumedFrom *string `json:"resumed_from"`
 
 	// Spec The job file's fields.
@@ -881,7 +924,10 @@ type JobSummary struct {
 	Priority int    `json:"priority"`
 
 	// Reason Why it waits or ended.
-	Reason      string     `json:"reason"`
+	Reason string `json:"reason"`
+
+	// ResumedBy The newest job that has resumed it.
+	ResumedBy   *string    `json:"resumed_by"`
 	ResumedFrom *string    `json:"resumed_from"`
 	StartedAt   *time.Time `json:"started_at"`
 	State       JobState   `json:"state"`
@@ -923,7 +969,7 @@ type LogPage struct {
 	NextCursor *string   `json:"next_cursor,omitempty"`
 }
 
-// MetricName defines model for MetricName.
+// MetricName Its `latest` is the mean of its ranks' latest values.
 type MetricName struct {
 	// Latest A number, or the name of one that JSON cannot write.
 	Latest MetricValue `json:"latest"`

@@ -200,7 +200,7 @@ func openPath(text string) (filetool.Path, error) {
 // withPath makes a RunE for a command whose first argument is a PATH. Only a job's name needs the cluster.
 func (a *app) withPath(run func(ctx context.Context, at filetool.Path, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		if job.RefersToCheckpoint(args[0], ".") {
+		if job.RefersToCheckpoint(args[0], ".") || isCheckpointID(args[0]) {
 			return a.withCluster(func(ctx context.Context, c cluster, args []string) error {
 				at, err := a.openCheckpoint(ctx, c, args[0])
 				if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 
 	"github.com/rankyard/rankyard/api/client"
@@ -87,4 +88,11 @@ func (c cluster) openOnLocalNodes(manifest storage.Location, nodes []string) (al
 		all.Places, all.ID = append(all.Places, one.Places...), one.ID
 	}
 	return all, nil
+}
+
+// isCheckpointID lets a file of that name win, as for JOB@STEP.
+func isCheckpointID(text string) bool {
+	_, malformed := stored.ParseID(text)
+	_, missing := os.Lstat(text)
+	return malformed == nil && missing != nil
 }

@@ -13,6 +13,7 @@ type Job struct {
 	Owner       string
 	Spec        Spec
 	ResumedFrom string
+	ResumedBy   string // the newest
 	Origin      string // the first of its line of resumed jobs, or itself; it names their folder and default checkpoints
 	Inherited   Inherited
 	State       State
@@ -127,6 +128,7 @@ type Placement struct {
 	Report     Report
 	Loss       *Failure // set if the node fell silent; what it says later no longer counts
 	LogsStored bool
+	Away       bool // its agent is not connected now
 	Unheard    bool // by the server, so the report is old
 }
 

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -126,4 +127,12 @@ func (a Attempt) Lags() map[RankID]float64 {
 		waits[id] = math.Round(100*max(shares[len(shares)/2]-share, 0)) / 100
 	}
 	return waits
+}
+
+// Lull says for how long there has been no progress.
+func (p Progress) Lull() string {
+	if p.Steps == nil {
+		return fmt.Sprintf("no output for %s", p.Quiet.Round(time.Second))
+	}
+	return fmt.Sprintf("no step for %s after step %d", p.Quiet.Round(time.Second), p.Steps.To)
 }

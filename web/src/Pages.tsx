@@ -7,17 +7,18 @@ import { useConnection } from "./live/events";
 import { NodesPage } from "./nodes/NodesPage";
 import { OverviewPage } from "./overview/OverviewPage";
 import { ReferencePage } from "./reference/ReferencePage";
+import { User } from "./session/user";
 import { SubmitPage } from "./submit/SubmitPage";
 import { ConnectionBanner } from "./ui/ConnectionBanner";
 
 export function Pages({ user, onSignOut }: { user: string; onSignOut: () => Promise<void> }) {
   const { lost } = useConnection();
   return (
-    <>
+    <User.Provider value={user}>
       <Header user={user} onSignOut={onSignOut} />
       <main class="page" id="content" tabIndex={-1}>
         {lost && <ConnectionBanner />}
-        <Router>
+        <Router onRouteChange={keepFocus}>
           <Route path="/" component={OverviewPage} />
           <Route path="/jobs" component={JobsPage} />
           <Route path="/jobs/:id/:tab?" component={JobPage} />
@@ -27,6 +28,12 @@ export function Pages({ user, onSignOut }: { user: string; onSignOut: () => Prom
           <Route path="/reference" component={ReferencePage} />
         </Router>
       </main>
-    </>
+    </User.Provider>
   );
+}
+
+/** The link that had the focus may have gone with its page. */
+function keepFocus() {
+  if (document.activeElement === document.body)
+    document.getElementById("content")?.focus({ preventScroll: true });
 }

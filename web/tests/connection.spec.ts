@@ -63,3 +63,26 @@ test("a chart catches up after the server's restart", async ({ dashboard: page, 
   await cluster.up();
   await expect(chart(page, "loss")).toHaveAccessibleName(/from 1 to 2, over steps 1 to 9/);
 });
+
+test("more windows than the browser has connections all stay live", async ({
+  dashboard: page,
+  cluster,
+  context,
+}) => {
+  await context.addInitScript(() => {
+    document.hasFocus = () => false;
+  });
+  const gate = cluster.gate();
+  const id = await cluster.run("watched", `seq 2; ${gate.wait}; seq 3 4`);
+  const windows = [page, ...(await Promise.all([1, 2, 3].map(() => context.newPage())))];
+  for (const window of windows) {
+    await window.goto(`/jobs/${id}/logs`);
+    await expect(logLines(window)).toHaveText(numbersUpTo(2));
+  }
+  await gate.open();
+  for (const window of windows) {
+    await expect(logLines(window)).toHaveText(numbersUpTo(4));
+    await expect(window).toHaveTitle(/succeeded/);
+    await expect(window.getByRole("alert")).toHaveCount(0);
+  }
+});

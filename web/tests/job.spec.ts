@@ -136,3 +136,31 @@ test("an unknown job says so", async ({ dashboard: page }) => {
   await expect(page.getByRole("heading", { name: "No such job" })).toBeVisible();
   await expect(page.getByRole("alert")).toHaveCount(0);
 });
+
+test("a job that keeps failing is not called healthy", async ({ dashboard: page, cluster }) => {
+  const script =
+    '[ $RANKYARD_ATTEMPT = 3 ] && exec sleep 600; echo "out of memory" >&2; exit 1$RANKYARD_ATTEMPT';
+  await cluster.run("looper", script, "--max-restarts=9");
+  await page.goto("/");
+  await expect(region(page, "Needs attention")).toContainText(/restartinglooper.*code 12/);
+  await link(region(page, "Running"), "looper").click();
+  await expect(region(page, "Verdict")).toContainText(/^Failing again and again/);
+  await expect(button(page, "Save now")).toHaveCount(0);
+});
+
+test("a preempted job says so", async ({ dashboard: page, cluster }) => {
+  const whole = ["--nnodes=2", "--nproc-per-node=4"];
+  await page.goto(`/jobs/${await cluster.run("humble", "exec sleep 600", "--restartable", ...whole)}`);
+  await expect(region(page, "Verdict")).toContainText(/^Running/);
+  const urgent = await cluster.run("urgent", "exec sleep 600", "--priority=5", ...whole);
+  await expect(region(page, "Verdict")).toContainText(new RegExp(`^Queued again.*${urgent}`));
+});
+
+test("of two roles' checkpoints of one step, each can be exported", async ({ dashboard: page, cluster }) => {
+  const id = await cluster.submit("-f", "pair.yaml");
+  await cluster.rankyard("wait", id);
+  await page.goto(`/jobs/${id}/checkpoints`);
+  await expect(rows(page, "Checkpoints")).toHaveCount(2);
+  const command = await button(rows(page, "Checkpoints").last(), "Copy export").getAttribute("title");
+  await cluster.rankyard(...(command ?? "").split(" ").slice(1));
+});

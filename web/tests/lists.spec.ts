@@ -101,7 +101,7 @@ test("nodes show their load and jobs, and are taken out and put back", async ({
 
   await button(page, "Create a token").click();
   await expect(region(page, "Add a node").locator("pre")).toHaveText(
-    /^rankyard agent --server http:\S+ --token \S{20,}$/,
+    /^RANKYARD_TOKEN=\S{20,} rankyard agent --server http:\S+$/,
   );
 });
 

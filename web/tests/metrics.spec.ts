@@ -64,6 +64,6 @@ test("a loss that has diverged is not called healthy", async ({ dashboard: page,
   await page.goto("/");
   await expect(region(page, "Needs attention")).toContainText("its loss is NaN");
   await link(region(page, "Needs attention"), "diverged").click();
-  await expect(region(page, "Verdict")).toContainText(/needs attention.*Its loss is NaN/);
+  await expect(region(page, "Verdict")).toContainText(/^DivergedIts loss is NaN/);
   await expect(chart(page, "loss")).toHaveAccessibleName(/with no values.*NaN or ∞ marked/);
 });

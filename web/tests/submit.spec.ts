@@ -19,6 +19,9 @@ test("the form shows each mistake at its field", async ({ dashboard: page }) => 
   await page.keyboard.press("Enter");
   await link(page, "Logs").click();
   await expect(logLines(page)).toHaveText(["hi=there 0"]);
+  await page.goBack();
+  await page.goBack();
+  await expect(field("Variables")).toHaveValue("GREETING=hi=there");
 });
 
 test("a job file's mistake is shown at its line", async ({ dashboard: page }) => {

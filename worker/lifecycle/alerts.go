@@ -46,18 +46,11 @@ func stacksOf(attempt *job.Attempt) (all []job.Stack, whole bool) {
 	return all, whole
 }
 
-func noProgress(pace *job.Progress) string {
-	if pace.Steps == nil {
-		return fmt.Sprintf("no output for %s", pace.Quiet.Round(time.Second))
-	}
-	return fmt.Sprintf("no step for %s after step %d", pace.Quiet.Round(time.Second), pace.Steps.To)
-}
-
 func describeStall(pace *job.Progress, all []job.Stack) string {
 	if odd, found := culpritAmong(all); found {
-		return fmt.Sprintf("%s; rank %s on %s %s", noProgress(pace), odd.RankID, odd.Node, stacks.Where(odd))
+		return fmt.Sprintf("%s; rank %s on %s %s", pace.Lull(), odd.RankID, odd.Node, stacks.Where(odd))
 	}
-	return noProgress(pace) + "; no rank stands out"
+	return pace.Lull() + "; no rank stands out"
 }
 
 func culpritAmong(all []job.Stack) (job.Stack, bool) {
@@ -77,7 +70,7 @@ func hang(attempt *job.Attempt) *job.Failure {
 	failure := &job.Failure{Kind: job.FailureHang, Message: attempt.Alerts.Stall, Stacks: all, At: attempt.StartedAt.Add(pace.Elapsed - pace.Quiet)}
 	if odd, found := culpritAmong(all); found {
 		failure.Role, failure.Rank, failure.Node = odd.Role, &odd.Rank, odd.Node
-		failure.Message, failure.Traceback = noProgress(pace)+"; it "+stacks.Where(odd), stacks.Text(odd)
+		failure.Message, failure.Traceback = pace.Lull()+"; it "+stacks.Where(odd), stacks.Text(odd)
 	}
 	return failure
 }

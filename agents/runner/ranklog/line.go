@@ -5,6 +5,8 @@ import "bytes"
 // MaxLineBytes is where a line is cut.
 const MaxLineBytes = 256 << 10
 
+var cursorUp = []byte("\x1b[A")
+
 // lineBuffer cuts a stream into lines. As on a terminal, text after a carriage
 // return takes the place of what came before it.
 type lineBuffer struct {
@@ -20,7 +22,9 @@ func (b *lineBuffer) write(data []byte, finished func(text []byte, cut int64)) {
 	for len(data) > 0 {
 		piece, rest, ended := bytes.Cut(data, []byte("\n"))
 		b.add(piece)
-		if ended {
+		if text, wentUp := bytes.CutSuffix(b.text, cursorUp); ended && wentUp {
+			b.text, b.returned = text, true // it only comes down again, as an inner progress bar does
+		} else if ended {
 			b.finish(finished)
 		}
 		data = rest
@@ -55,5 +59,8 @@ func (b *lineBuffer) finish(finished func(text []byte, cut int64)) {
 func (b *lineBuffer) preview() (text []byte, due bool) {
 	due = b.aged && b.changed
 	b.aged, b.changed = len(b.text) > 0, b.changed && !due
-	return b.text, due
+	for text = b.text; bytes.HasSuffix(text, cursorUp); {
+		text = text[:len(text)-len(cursorUp)]
+	}
+	return text, due
 }

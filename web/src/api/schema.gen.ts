@@ -1420,6 +1420,8 @@ export interface components {
             /** @description Why it waits or ended. */
             reason: string;
             resumed_from: string | null;
+            /** @description The newest job that has resumed it. */
+            resumed_by: string | null;
             /** Format: date-time */
             created_at: string;
             /** Format: date-time */
@@ -1440,8 +1442,18 @@ export interface components {
              * @description Of late. Null during a stall.
              */
             steps_per_second: number | null;
-            /** @description A stall, a straggler, or a save that has failed. */
-            alerts: string[];
+            /** @description It has opened `Checkpoints`, so it can be asked to save. */
+            saves: boolean;
+            /** @description The gravest first. */
+            alerts: components["schemas"]["Alert"][];
+        };
+        Alert: {
+            /**
+             * @description `unheard`: the server does not hear a node. `restarting`: three attempts have failed within half an hour.
+             * @enum {string}
+             */
+            kind: "unheard" | "stalled" | "restarting" | "unsaved" | "straggling";
+            message: string;
         };
         Stall: {
             /** Format: date-time */
@@ -1964,6 +1976,7 @@ export interface components {
             items: components["schemas"]["MetricPoint"][];
             next_cursor?: string;
         };
+        /** @description Its `latest` is the mean of its ranks' latest values. */
         MetricName: {
             name: string;
             /** Format: int64 */

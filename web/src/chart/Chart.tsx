@@ -3,8 +3,8 @@ import type uPlot from "uplot";
 import { grouped } from "../collections";
 import { quantity, whole } from "../format";
 import { useTheme } from "../ui/theme";
-import { createPlot, dataOf, type Picture } from "./plot";
-import { colourOf, extentOf, type Marker, nearest, type Range, type Series } from "./series";
+import { createPlot, dataOf } from "./plot";
+import { colourOf, extentOf, type Marker, nearest, type Picture, type Range, type Series } from "./series";
 import "./Chart.css";
 
 interface Props extends Partial<Picture> {
@@ -69,6 +69,9 @@ export function Chart({
           {...pointer}
           flipped={pointer.left > (host.current?.clientWidth ?? 0) / 2}
         />
+      )}
+      {logScale && series.some(({ y }) => y.some((value) => value <= 0)) && (
+        <p class="legend">A log scale leaves out values of 0 and below.</p>
       )}
       {keys.length > 1 && (
         <ul class="legend">

@@ -61,3 +61,20 @@ export function nearest({ x: places }: Series, x: number, slack: number): number
   const distances = places.map((place) => Math.abs(place - x));
   return distances.indexOf(Math.min(...distances));
 }
+
+export interface Picture {
+  series: Series[];
+  markers: Marker[];
+  range: Range;
+  isTime: boolean;
+  logScale: boolean;
+  fromZero: boolean;
+  format(value: number): string;
+}
+
+/** Beyond this, the arithmetic of an axis overflows. */
+export const LARGEST = 1e300;
+
+export function bounded(value: number): number {
+  return Math.max(Math.min(value, LARGEST), -LARGEST);
+}

@@ -1,6 +1,8 @@
 import { api, bodyOf } from "../api/client";
 import type { Checkpoint, Job } from "../api/types";
+import { distinct } from "../collections";
 import { bytes, count, seconds, sentence, shellCommand, someOf, whole } from "../format";
+import { hasSeveralRoles } from "../job/RankFilter";
 import { LiveView } from "../live/LiveView";
 import { following, useLive } from "../live/useLive";
 import { ActionButton } from "../ui/ActionButton";
@@ -38,7 +40,10 @@ export function CheckpointsTab({ job }: { job: Job }) {
             <div class="card">
               <Table
                 label="Checkpoints"
-                columns={columnsOf(live.reload)}
+                columns={columnsOf(
+                  live.reload,
+                  hasSeveralRoles(job) || distinct(items.map(({ folder }) => folder)).length > 1,
+                )}
                 rows={items}
                 rowKey={({ id }) => id}
               />
@@ -51,7 +56,8 @@ export function CheckpointsTab({ job }: { job: Job }) {
   );
 }
 
-function columnsOf(reload: () => void): Column<Checkpoint>[] {
+/** Where a job saves to several folders, its step does not name a checkpoint. */
+function columnsOf(reload: () => void, isAmbiguous: boolean): Column<Checkpoint>[] {
   return [
     {
       title: "Step",
@@ -66,10 +72,13 @@ function columnsOf(reload: () => void): Column<Checkpoint>[] {
     { title: "State", class: "state", cell: ({ state }) => <StateBadge state={state} /> },
     {
       title: "Kind",
-      cell: ({ kind, ranks }) => (
+      cell: ({ kind, ranks, role }) => (
         <>
           {kind}
-          <span class="detail">{count(ranks, "rank")}</span>
+          <span class="detail">
+            {isAmbiguous && `${role}, `}
+            {count(ranks, "rank")}
+          </span>
         </>
       ),
     },
@@ -82,7 +91,11 @@ function columnsOf(reload: () => void): Column<Checkpoint>[] {
       cell: ({ to_durable_seconds: time }) => (time === null ? "–" : seconds(time)),
     },
     { title: "Copies", class: "prose", cell: (saved) => <Copies saved={saved} /> },
-    { title: "Actions", class: "controls", cell: (saved) => <Actions saved={saved} reload={reload} /> },
+    {
+      title: "Actions",
+      class: "controls",
+      cell: (saved) => <Actions saved={saved} reload={reload} isAmbiguous={isAmbiguous} />,
+    },
   ];
 }
 
@@ -105,7 +118,15 @@ function Copies({ saved: { nodes, path, state, error } }: { saved: Checkpoint })
   );
 }
 
-function Actions({ saved, reload }: { saved: Checkpoint; reload(): void }) {
+function Actions({
+  saved,
+  reload,
+  isAmbiguous,
+}: {
+  saved: Checkpoint;
+  reload(): void;
+  isAmbiguous: boolean;
+}) {
   const { id, job, step, state, pinned } = saved;
   const params = { path: { id } };
   const reference = `${job}@${step}`;
@@ -114,10 +135,19 @@ function Actions({ saved, reload }: { saved: Checkpoint; reload(): void }) {
     <div class="actions">
       {state === "durable" && (
         <>
-          <CopyButton label="Copy load" text={`checkpoints.load("${reference}")`} />
+          <CopyButton
+            label="Copy load"
+            text={`checkpoints.load(${JSON.stringify(isAmbiguous ? saved.path : reference)})`}
+          />
           <CopyButton
             label="Copy export"
-            text={shellCommand(["rankyard", "checkpoints", "export", reference, "model.safetensors"])}
+            text={shellCommand([
+              "rankyard",
+              "checkpoints",
+              "export",
+              isAmbiguous ? id : reference,
+              "model.safetensors",
+            ])}
           />
           <ActionButton
             label={pinned ? "Unpin" : "Pin"}

@@ -3,7 +3,7 @@ import { Swatch } from "../chart/Chart";
 import { COLOURS } from "../chart/series";
 import { distinct } from "../collections";
 import { percent, quantity } from "../format";
-import { commandOf } from "../job/Facts";
+import { commandOf, variablesOf } from "../job/Facts";
 import { loadJob } from "../job/JobPage";
 import { JobName } from "../jobs/JobsTable";
 import { LiveView } from "../live/LiveView";
@@ -58,6 +58,7 @@ function Comparison({ entrants }: { entrants: Entrant[] }) {
   const names = distinct(logged(entrants.flatMap(({ metrics }) => metrics)).map(({ name }) => name));
   const metricOf = ({ metrics }: Entrant, name: string) => metrics.find((metric) => metric.name === name);
   const isAmbiguous = distinct(entrants.map(({ job }) => job.name)).length < entrants.length;
+  const differs = (variable: string) => entrants.some(({ job }) => !variablesOf(job).includes(variable));
   const columns: Column<Entrant>[] = [
     {
       title: "Job",
@@ -74,7 +75,12 @@ function Comparison({ entrants }: { entrants: Entrant[] }) {
       title: "Command",
       class: "prose mono",
       cell: ({ job }) => (
-        <span class="clamped">{Object.values(job.spec.roles).map(commandOf).join("; ")}</span>
+        <span class="clamped">
+          {[
+            ...variablesOf(job).filter(differs),
+            Object.values(job.spec.roles).map(commandOf).join("; "),
+          ].join(" ")}
+        </span>
       ),
     },
     { title: "Goodput", class: "number", cell: ({ job }) => percent(job.goodput.share) },

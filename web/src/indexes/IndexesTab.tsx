@@ -108,6 +108,7 @@ export function IndexesTab({ job }: { job: Job }) {
             <>
               <Card
                 title="Trainers and builders"
+                note="amber is the trainers' waiting"
                 actions={
                   versions.length > RECENT && (
                     <Segments

@@ -21,13 +21,6 @@ export function Facts({ job }: { job: Job }) {
         <Fact name="Priority">{job.priority}</Fact>
         <Fact name="Restarts allowed">{spec.max_restarts ?? 0}</Fact>
         <Fact name="Restartable">{job.restartable ? "Yes" : "No"}</Fact>
-        {job.resumed_from && (
-          <Fact name="Resumes">
-            <a class="mono" href={`/jobs/${job.resumed_from}`}>
-              {job.resumed_from}
-            </a>
-          </Fact>
-        )}
         {spec.workdir && <Fact name="Folder">{spec.workdir}</Fact>}
         {labels.length > 0 && (
           <Fact name="Labels">
@@ -38,6 +31,11 @@ export function Facts({ job }: { job: Job }) {
                 </li>
               ))}
             </ul>
+          </Fact>
+        )}
+        {variablesOf(job).length > 0 && (
+          <Fact name="Variables" wide>
+            <span class="mono">{variablesOf(job).join(" ")}</span>
           </Fact>
         )}
         {spec.setup && (
@@ -70,4 +68,12 @@ export function labelsOf({ labels }: Pick<Job, "labels">): string[] {
 
 export function commandOf({ command }: RoleSpec): string {
   return typeof command === "string" ? command : shellCommand(command.map(String));
+}
+
+/** Leaves out the values that should not be on a shared screen. */
+export function variablesOf({ spec }: Job): string[] {
+  return Object.entries(spec.env ?? {}).map(
+    ([name, value]) =>
+      `${name}=${/TOKEN|SECRET|KEY|PASS|AUTH|CRED/i.test(name) || /:\/\/.*@/.test(String(value)) ? "…" : value}`,
+  );
 }

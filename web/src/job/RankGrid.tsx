@@ -8,6 +8,7 @@ import "./RankGrid.css";
 
 /** Below this, a lag is within the noise of its sampling. */
 export const LAGGING = 0.2;
+export const CLEARLY_LAGGING = 0.4;
 const MOST_WITH_NUMBERS = 128;
 const FULL_COLOUR_AT_LAG = 0.6;
 
@@ -28,7 +29,11 @@ export function RankGrid({ job, ranks, byLag }: { job: Job; ranks: Rank[]; byLag
         tabIndex={-1}
         title={`Rank ${id}: ${state}${lag ? `, lag ${percent(lag)}` : ""}`}
         aria-current={id === query.text("rank")}
-        data-tone={byLag && lag !== null ? "warning" : toneOf(state)}
+        data-tone={
+          (byLag ? lag !== null : state === "running" && (lag ?? 0) >= CLEARLY_LAGGING)
+            ? "warning"
+            : toneOf(state)
+        }
         data-alarming={isAlarming}
         style={
           byLag && lag !== null

@@ -9,7 +9,7 @@ import { type Column, Table } from "../ui/Table";
 import { useQuery } from "../ui/useQuery";
 import { FailureReport } from "./FailureReport";
 import { RankFilter, rankId } from "./RankFilter";
-import { LAGGING, RankGrid } from "./RankGrid";
+import { CLEARLY_LAGGING, LAGGING, RankGrid } from "./RankGrid";
 
 const ROWS = 8;
 
@@ -94,6 +94,12 @@ function StateKey({ ranks }: { ranks: Rank[] }) {
           {whole(those.length)} {state}
         </li>
       ))}
+      {ranks.some(({ lag }) => (lag ?? 0) >= CLEARLY_LAGGING) && (
+        <li data-tone="warning">
+          <span class="swatch" />
+          lagging
+        </li>
+      )}
       <li>on {count(new Set(ranks.map(({ node }) => node)).size, "node")}</li>
     </ul>
   );

@@ -1,9 +1,10 @@
+import { urlWith } from "../api/client";
 import type { Job, MetricName } from "../api/types";
 import { capitalize, count, percent, sentence, speed, whole } from "../format";
-import { divergenceOf } from "../metrics/curves";
 import { Stat } from "../ui/figures";
 import { type Tone, toneOf } from "../ui/StateBadge";
 import { Ago, Duration } from "../ui/time";
+import { type Alert, alertsOf } from "./alerts";
 import { FailureReport } from "./FailureReport";
 
 interface Judgement {
@@ -12,50 +13,70 @@ interface Judgement {
   reasons: string[];
 }
 
-function judge(job: Job, divergence: string[]): Judgement {
+const HEADLINES: Record<string, string> = {
+  unheard: "Not heard from",
+  stalled: "Stalled",
+  restarting: "Failing again and again",
+  unsaved: "Running, but not saving",
+  straggling: "Slowed by one rank",
+  diverged: "Diverged",
+};
+
+function judge(job: Job, alerts: Alert[]): Judgement {
   const { state, reason, activity } = job;
-  const attempt = job.attempts.at(-1);
-  if (state === "failed" && attempt?.failure) {
+  const { failure, phase } = job.attempts.at(-1) ?? {};
+  if (state === "failed" && failure) {
     // The reason repeats the failure, and may end with why it was not restarted.
-    const rest = reason.split(attempt.failure.message)[1]?.replace(/^[\s;,.]+/, "");
+    const rest = reason.split(failure.message)[1]?.replace(/^[\s;,.]+/, "");
     return { headline: "Failed", tone: "bad", reasons: rest ? [rest] : [] };
   }
-  if (!activity) {
+  if (state === "queued" && failure) {
+    const cause = [failure.node, failure.message].filter(Boolean).join(": ");
     return {
-      headline: capitalize(state),
-      tone: toneOf(state),
-      reasons: state === "succeeded" || !reason ? [] : [reason],
+      headline: "Queued again",
+      tone: "warning",
+      reasons: [`its last attempt ended: ${cause}`, reason].filter(Boolean),
     };
   }
-  const reasons = [...new Set([reason, ...activity.alerts, ...divergence])].filter(Boolean);
-  if (attempt?.stall)
-    return {
-      headline: "Stalled",
-      tone: "warning",
-      reasons: reasons.map((text) => text.replace(/^stalled: /, "")),
-    };
-  if (activity.alerts.length + divergence.length > 0)
-    return { headline: "Running, but it needs attention", tone: "warning", reasons };
-  if (attempt?.phase !== "running")
-    return { headline: attempt?.phase === "preparing" ? "Starting" : "Stopping", tone: "active", reasons };
-  return {
-    headline: activity.step === null || reason ? "Running" : "Healthy",
-    tone: activity.step === null || reason ? "active" : "good",
-    reasons,
-  };
+  const reasons = state === "succeeded" || !reason ? [] : [reason];
+  if (!activity) return { headline: capitalize(state), tone: toneOf(state), reasons };
+  if (alerts[0]) {
+    const others = reasons.filter((text) => !/^(stalled|the server does not hear)/.test(text));
+    const headline = HEADLINES[alerts[0].kind] ?? "Needs attention";
+    return { headline, tone: "warning", reasons: [...alerts.map(({ message }) => message), ...others] };
+  }
+  if (phase !== "running")
+    return { headline: phase === "preparing" ? "Starting" : "Stopping", tone: "active", reasons };
+  return activity.step === null || reason
+    ? { headline: "Running", tone: "active", reasons }
+    : { headline: "Healthy", tone: "good", reasons };
 }
 
 export function Verdict({ job, loss }: { job: Job; loss?: MetricName }) {
-  const { headline, tone, reasons } = judge(job, divergenceOf(loss));
+  const { headline, tone, reasons } = judge(job, alertsOf(job, loss));
   const attempt = job.attempts.at(-1);
   const failure = job.state === "failed" && attempt?.failure;
   return (
     <section class="card card-body verdict" aria-label="Verdict" data-tone={tone}>
-      <div aria-live="polite">
-        <h2 class="toned">{headline}</h2>
+      <div>
+        <h2 class="toned" aria-live="polite">
+          {headline}
+        </h2>
         {reasons.map((reason) => (
           <p key={reason}>{sentence(reason)}</p>
         ))}
+        {job.resumed_by && (
+          <p>
+            It goes on in <a href={`/jobs/${job.resumed_by}`}>{job.resumed_by}</a>.
+          </p>
+        )}
+        {job.resumed_from && (
+          <p class="muted">
+            It resumes <a href={`/jobs/${job.resumed_from}`}>{job.resumed_from}</a>, which has the earlier
+            checkpoints.{" "}
+            <a href={urlWith("/compare", { jobs: `${job.resumed_from},${job.id}` })}>Show both curves</a>
+          </p>
+        )}
       </div>
       {failure && <FailureReport jobId={job.id} attempt={attempt.number} failure={failure} />}
       {attempt && <Vitals job={job} />}
@@ -67,7 +88,7 @@ function Vitals({ job }: { job: Job }) {
   const { activity, goodput, latest_checkpoint: saved, attempts } = job;
   const ranks = attempts.at(-1)?.ranks ?? [];
   const step = attempts.findLast((attempt) => attempt.step !== null)?.step ?? null;
-  const failure = attempts.slice(0, -1).findLast((attempt) => attempt.failure)?.failure;
+  const { failure, number } = attempts.slice(0, -1).findLast((attempt) => attempt.failure) ?? {};
   return (
     <dl class="stats">
       <Stat name="Step" note={step === null && "none reported"}>
@@ -78,11 +99,17 @@ function Vitals({ job }: { job: Job }) {
       )}
       <Stat name="Goodput">{percent(goodput.share)}</Stat>
       <Stat name="Last checkpoint" note={saved && <Ago at={saved.at} />}>
-        {saved ? `Step ${whole(saved.step)}` : "None"}
+        {saved ? `Step ${whole(saved.step)}` : job.resumed_from ? "None of its own" : "None"}
       </Stat>
       <Stat
         name="Restarts"
-        note={failure && `last: ${failure.kind.replace("_", " ")}${failure.node && ` on ${failure.node}`}`}
+        note={
+          failure && (
+            <a class="clamped" href={`/jobs/${job.id}?attempt=${number}`} title={failure.message}>
+              {failure.message}
+            </a>
+          )
+        }
       >
         {attempts.length - 1}
       </Stat>

@@ -1,7 +1,8 @@
-import { useState } from "preact/hooks";
+import { useContext, useState } from "preact/hooks";
 import { useLocation } from "preact-iso/router";
 import { api, bodyOf, randomKey } from "../api/client";
 import type { Job, JobSummary } from "../api/types";
+import { User } from "../session/user";
 import { ActionButton } from "../ui/ActionButton";
 
 interface Props {
@@ -9,33 +10,41 @@ interface Props {
   class?: string;
 }
 
+function useTitleOf({ name, owner }: JobSummary): string {
+  return owner === useContext(User) ? name : `${owner}'s ${name}`;
+}
+
 export function JobActions({ job }: { job: Job }) {
   const params = { path: { id: job.id } };
+  const title = useTitleOf(job);
   if (job.spec.builtin && job.ended_at) return null;
   return (
     <div class="actions">
-      {job.state === "running" && job.restartable && (
+      {job.activity?.saves && (
         <>
           <SaveButton job={job} />
           <ActionButton
             label="Save and stop"
-            question={`Stop ${job.name}?`}
+            question={`Stop ${title}?`}
             act={() => api.POST("/api/v1/jobs/{id}/stop", { params })}
           >
             <p class="muted">It saves a checkpoint and then ends. You can resume it from there.</p>
           </ActionButton>
         </>
       )}
-      {job.ended_at && job.attempts.length > 0 && (job.restartable || job.state !== "succeeded") && (
-        <Successor
-          job={job}
-          verb="resume"
-          label="Resume"
-          class={job.state === "stopped" ? "primary" : undefined}
-        >
-          A new job goes on with its code, settings, folder and checkpoints.
-        </Successor>
-      )}
+      {job.ended_at &&
+        !job.resumed_by &&
+        job.attempts.length > 0 &&
+        (job.restartable || job.state !== "succeeded") && (
+          <Successor
+            job={job}
+            verb="resume"
+            label="Resume"
+            class={job.state === "stopped" ? "primary" : undefined}
+          >
+            A new job goes on with its code, settings, folder and checkpoints.
+          </Successor>
+        )}
       <EndOrRepeatButton job={job} />
     </div>
   );
@@ -54,6 +63,7 @@ function SaveButton({ job }: { job: Job }) {
 }
 
 export function EndOrRepeatButton({ job, class: look }: Props) {
+  const title = useTitleOf(job);
   if (job.ended_at) {
     return (
       <Successor job={job} verb="rerun" label="Run again" class={look}>
@@ -65,7 +75,7 @@ export function EndOrRepeatButton({ job, class: look }: Props) {
     <ActionButton
       label="Cancel job"
       class={look}
-      question={`Cancel ${job.name}?`}
+      question={`Cancel ${title}?`}
       destructive
       act={() => api.POST("/api/v1/jobs/{id}/cancel", { params: { path: { id: job.id } } })}
     >
@@ -85,6 +95,7 @@ function Successor({
 }: Props & { verb: "resume" | "rerun"; label: string; children: string }) {
   const { route } = useLocation();
   const [key] = useState(randomKey);
+  if (useContext(User) !== job.owner) return null;
   async function submit() {
     const params = { path: { id: job.id }, header: { "Idempotency-Key": `${key} ${job.id}` } };
     route(`/jobs/${(await bodyOf(api.POST(`/api/v1/jobs/{id}/${verb}`, { params, body: {} }))).id}`);

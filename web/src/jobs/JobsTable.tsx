@@ -52,10 +52,15 @@ export function JobsTable({ jobs, picked, onPick }: Props) {
   );
 }
 
-export function JobName({ job }: { job: JobSummary }) {
+export function JobName({ job, alert }: { job: JobSummary; alert?: string }) {
   return (
     <div>
-      <a href={`/jobs/${job.id}`}>{job.name}</a>
+      <a href={`/jobs/${job.id}`}>{job.name}</a>{" "}
+      {alert && (
+        <span class="badge" data-tone="warning">
+          {alert}
+        </span>
+      )}
       <span class="detail">{[job.id, ...labelsOf(job)].join(" · ")}</span>
     </div>
   );
@@ -65,7 +70,7 @@ function Status({ job: { state, reason, activity } }: { job: JobSummary }) {
   const { step = null, steps_per_second: pace, alerts = [] } = activity ?? {};
   const progress = step !== null && `step ${whole(step)}${pace ? ` · ${speed(pace)}` : ""}`;
   // Every success has the same reason, which would bury those that matter.
-  const text = alerts[0] || (state !== "succeeded" && reason) || progress;
+  const text = alerts[0]?.message || (state !== "succeeded" && reason) || progress;
   if (!text) return null;
   return (
     <span class="clamped toned" data-tone={alerts.length > 0 ? "warning" : "neutral"} title={text}>

@@ -22,12 +22,20 @@ export function useConnection(): { lost: boolean } {
   const [lost, setLost] = useState(false);
   useEffect(() => {
     let opening: News = "opened";
+    let lastId: number | undefined;
     return followStream({
-      open: (signal) => bodyOf(api.GET("/api/v1/events", { parseAs: "stream", signal })),
-      onOpen() {
+      open(signal, afterRest) {
+        const params = { query: { after: afterRest ? lastId : undefined } };
+        return bodyOf(api.GET("/api/v1/events", { params, parseAs: "stream", signal }));
+      },
+      onOpen(afterRest) {
+        if (afterRest) return;
         setLost(false);
         tell(opening);
         opening = "reopened";
+      },
+      onId(id) {
+        lastId = Number(id);
       },
       onEvent: ({ data }) => tell(JSON.parse(data)),
       onLost: () => setLost(true),

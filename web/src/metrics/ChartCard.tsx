@@ -130,7 +130,7 @@ function ZoomButtons({
       {isZoomed && button("Earlier", "←", [from - 2 * quarter, to - 2 * quarter])}
       {isZoomed && button("Later", "→", [from + 2 * quarter, to + 2 * quarter])}
       {isZoomed && button("Zoom out", "−", [from - 2 * quarter, to + 2 * quarter])}
-      {button("Zoom in", "+", [from + quarter, to - quarter])}
+      {button("Zoom in", isZoomed ? "+" : "Zoom", [from + quarter, to - quarter])}
     </>
   );
 }

@@ -73,10 +73,3 @@ export function restartMarkers(lines: CurveLine[]): Marker[] {
 export function notFiniteMarkers(lines: CurveLine[]): Marker[] {
   return lines.flatMap(({ not_finite }) => not_finite.map((x) => ({ x, label: "NaN or ∞", alarming: true })));
 }
-
-/** Says so if a loss is no longer a finite number, which JSON gives as text. */
-export function divergenceOf(metric: MetricName | undefined): string[] {
-  return metric && /loss/i.test(metric.name) && typeof metric.latest === "string"
-    ? [`its ${metric.name} is ${metric.latest}`]
-    : [];
-}

@@ -21,10 +21,10 @@ export function AddNode({ isFirst }: { isFirst: boolean }) {
       title={isFirst ? "No nodes yet" : "Add a node"}
       actions={!token && <ActionButton label="Create a token" act={createToken} />}
     >
-      <Hint command={`rankyard agent --server ${location.origin} --token ${token?.secret ?? "TOKEN"}`}>
+      <Hint command={`RANKYARD_TOKEN=${token?.secret ?? "TOKEN"} rankyard agent --server ${location.origin}`}>
         Run this on each machine.{" "}
         {token ? `The token ${token.name} is shown only now.` : "One agent token does for all of them."}
-        {isLoopback && " On another machine, use an address at which that reaches the server."}
+        {isLoopback && " On another machine, put in the server's address."}
       </Hint>
     </Card>
   );

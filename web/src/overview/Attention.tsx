@@ -1,7 +1,7 @@
 import { urlWith } from "../api/client";
 import type { JobSummary, MetricName, Node } from "../api/types";
 import { whole } from "../format";
-import { divergenceOf } from "../metrics/curves";
+import { alertsOf } from "../job/alerts";
 import { Card } from "../ui/Card";
 import type { Tone } from "../ui/StateBadge";
 import { Ago } from "../ui/time";
@@ -31,13 +31,11 @@ interface Props {
 function concernsOf({ nodes, running, failed, losses }: Props): Concern[] {
   const ofJob = ({ id, name }: JobSummary) => ({ name, href: `/jobs/${id}` });
   const ofNode = ({ name }: Node) => ({ name, href: urlWith("/nodes", { search: name }) });
-  const resumed = new Set(running.map((job) => job.resumed_from));
   return [
     ...running.flatMap((job) =>
-      [...(job.activity?.alerts ?? []), ...divergenceOf(losses[job.id])].map((alert): Concern => {
-        const text = alert.replace(/^stalled: /, "");
-        return { ...ofJob(job), tone: "warning", kind: text === alert ? "running" : "stalled", text };
-      }),
+      alertsOf(job, losses[job.id]).map(
+        ({ kind, message }): Concern => ({ ...ofJob(job), tone: "warning", kind, text: message }),
+      ),
     ),
     ...nodes.flatMap((node): Concern[] => {
       const { state, restriction, last_seen_at } = node;
@@ -65,8 +63,8 @@ function concernsOf({ nodes, running, failed, losses }: Props): Concern[] {
     }),
     ...failed
       .filter(
-        ({ id, ended_at }) =>
-          !resumed.has(id) && Date.now() - Date.parse(ended_at ?? "") < FAILURES_MATTER_FOR_MS,
+        ({ resumed_by, ended_at }) =>
+          !resumed_by && Date.now() - Date.parse(ended_at ?? "") < FAILURES_MATTER_FOR_MS,
       )
       .map(
         (job): Concern => ({

@@ -1,6 +1,7 @@
 import type { JobSummary, Node } from "../api/types";
 import { sum } from "../collections";
 import { count, speed, whole } from "../format";
+import { alertsOf } from "../job/alerts";
 import { JobName } from "../jobs/JobsTable";
 import { loadJobs } from "../jobs/loadJobs";
 import { LiveView } from "../live/LiveView";
@@ -21,7 +22,6 @@ const MOST_LOADED = 200;
 const ROWS = 12;
 
 const RUNNING_COLUMNS: Column<JobSummary>[] = [
-  { title: "Name", class: "name", cell: (job) => <JobName job={job} /> },
   { title: "Owner", cell: (job) => job.owner },
   {
     title: "Size",
@@ -45,7 +45,7 @@ const QUEUE_COLUMNS: Column<JobSummary>[] = [
   { title: "Name", class: "name", cell: (job) => <JobName job={job} /> },
   { title: "Owner", cell: (job) => job.owner },
   { title: "Priority", class: "number", cell: (job) => job.priority },
-  { title: "Waiting for", cell: (job) => <Duration from={job.created_at} to={null} /> },
+  { title: "Age", cell: (job) => <Duration from={job.created_at} to={null} /> },
   { title: "Why it waits", class: "prose", cell: (job) => job.reason },
 ];
 
@@ -73,7 +73,14 @@ function Running({ jobs, losses }: { jobs: JobSummary[]; losses: Losses }) {
     class: "prose",
     cell: ({ id }) => (losses[id] ? <Sparkline jobId={id} metric={losses[id]} /> : "–"),
   };
-  return <Table label="Running" columns={[...RUNNING_COLUMNS, loss]} rows={jobs} rowKey={({ id }) => id} />;
+  const name: Column<JobSummary> = {
+    title: "Name",
+    class: "name",
+    cell: (job) => <JobName job={job} alert={alertsOf(job, losses[job.id])[0]?.kind} />,
+  };
+  return (
+    <Table label="Running" columns={[name, ...RUNNING_COLUMNS, loss]} rows={jobs} rowKey={({ id }) => id} />
+  );
 }
 
 export function OverviewPage() {
@@ -102,7 +109,7 @@ export function OverviewPage() {
               {running.items.length > 0 ? (
                 <Running jobs={running.items.slice(0, ROWS)} losses={losses} />
               ) : (
-                <Hint command="rankyard run --nnodes 2 --nproc-per-node gpu train.py">
+                <Hint command="rankyard run train.py">
                   Nothing is running. Start a job where you would use torchrun:
                 </Hint>
               )}

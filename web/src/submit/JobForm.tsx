@@ -1,8 +1,9 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect } from "preact/hooks";
 import { ProblemError } from "../api/client";
 import type { JobSpec } from "../api/types";
 import { sentence } from "../format";
 import { Notice } from "../ui/Notice";
+import { useDraft } from "./useDraft";
 import { useSubmission } from "./useSubmission";
 
 interface Field {
@@ -81,7 +82,7 @@ async function specOf(draft: Draft): Promise<JobSpec> {
 }
 
 export function JobForm() {
-  const [draft, setDraft] = useState<Draft>({});
+  const [draft, setDraft] = useDraft<Draft>("form", {});
   const { onSubmit, busy, error, problem, forget } = useSubmission(draft, specOf);
   const faulty = FIELDS.find(({ path }) => problem?.field?.startsWith(path));
   useEffect(() => faulty && document.getElementById(faulty.path)?.focus(), [faulty]);

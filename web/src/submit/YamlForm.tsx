@@ -1,6 +1,6 @@
-import { useState } from "preact/hooks";
 import { api, bodyOf } from "../api/client";
 import { Notice } from "../ui/Notice";
+import { useDraft } from "./useDraft";
 import { useSubmission } from "./useSubmission";
 
 const EXAMPLE = `name: hello
@@ -15,7 +15,7 @@ roles:
 const specOf = (text: string) => bodyOf(api.POST("/api/v1/job-files", { body: { text } }));
 
 export function YamlForm() {
-  const [text, setText] = useState(EXAMPLE);
+  const [text, setText] = useDraft("yaml", EXAMPLE);
   const { onSubmit, busy, error, problem, forget } = useSubmission(text, specOf);
   const numbers = text.split("\n").map((_, i) => i + 1);
   const faulty = problem?.line;

@@ -1,0 +1,4 @@
+import { createContext } from "preact";
+
+/** The name of whoever is signed in. */
+export const User = createContext("");
