@@ -77,7 +77,10 @@ import os, pathlib, signal, sys, time, rankyard as ry
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 def spilling():
     files = pathlib.Path(f"/proc/{os.getppid()}/fd")
-    return any("/spill/" in os.path.realpath(file) for file in files.iterdir())
+    try:
+        return any("/spill/" in os.readlink(file) for file in files.iterdir())
+    except FileNotFoundError:  # one was closed meanwhile
+        return spilling()
 pending = ry.shuffle([b"x" * 1000] * 50_000, async_op=True, background_bytes_per_s=2e6, memory_bytes=1, spill_dir="spill")
 while not spilling():
     time.sleep(0.01)

@@ -92,15 +92,22 @@ function heightRange({ series, logScale, fromZero }: Picture): uPlot.Range.MinMa
   const [low, high] = extentOf(
     values.map((list) => list.filter((value) => !logScale || value > 0).map(bounded)),
   ) ?? [1, 1];
-  if (logScale) return uPlot.rangeLog(Math.max(low, 1 / LARGEST), Math.max(high, 1 / LARGEST), 10, false);
+  if (logScale) return [toOneDigit(low * 0.99, Math.floor), toOneDigit(high * 1.01, Math.ceil)];
   return uPlot.rangeNum(fromZero ? Math.min(low, 0) : low, high, 0.05, true);
 }
 
 function thinned(_: uPlot, splits: number[]): (number | null)[] {
   const decades = splits.filter((value) => /^1e/.test(value.toExponential(5).replace(/\.0+/, "")));
-  const wanted = decades.length >= 2 ? decades : splits;
+  const wanted = decades.length >= 3 ? decades : splits;
   const stride = Math.ceil(wanted.length / 6);
   return splits.map((value) =>
     wanted.indexOf(value) % stride === 0 && wanted.includes(value) ? value : null,
   );
+}
+
+function toOneDigit(value: number, round: (digit: number) => number): number {
+  const [digit, exponent] = Math.max(value, 1 / LARGEST)
+    .toExponential()
+    .split("e");
+  return Number(`${round(Number(digit))}e${exponent}`);
 }

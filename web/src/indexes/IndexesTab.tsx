@@ -87,7 +87,12 @@ export function IndexesTab({ job }: { job: Job }) {
             {version ? versionName(version) : "–"}
           </Stat>
           <Stat name="Staleness">
-            {version && step !== null ? count(Math.max(step - version.built_at_step, 0), "step") : "–"}
+            {version && step !== null
+              ? count(
+                  Math.max(step, version.adopted_at_step ?? 0, version.built_at_step) - version.built_at_step,
+                  "step",
+                )
+              : "–"}
           </Stat>
           <Stat name="Vectors" note={version && `${version.dim} × ${version.type}, ${version.metric}`}>
             {version ? whole(version.vectors) : "–"}
