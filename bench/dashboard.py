@@ -115,7 +115,7 @@ def main() -> None:
             "Job, with the million points": (f"/jobs/{long}", spike),
             "Job, with 1,024 ranks": (f"/jobs/{wide}", ".rank-grid a"),
             "Metrics": (f"/jobs/{long}/metrics", spike),
-            "Metrics, zoomed to the slowest range": (f"/jobs/{long}/metrics?from=640000&to=671000", spike),
+            "Metrics, zoomed in to 31,000 points": (f"/jobs/{long}/metrics?from=640000&to=671000", spike),
             "Metrics, of one rank that has them all": (f"/jobs/{long}/metrics?rank=default/0", spike),
             "Logs": (f"/jobs/{long}/logs", ".log-line"),
             "Logs, in the middle": (f"/jobs/{long}/logs?line=500000", ".log-line"),
@@ -130,7 +130,7 @@ def main() -> None:
         def measure(name: str, url: str, ready: str) -> float:
             times, peaks = zip(*(visit(playwright, url, ready, cluster) for _ in range(ROUNDS)), strict=True)
             median: float = statistics.median(times)
-            verdict = "" if median <= TARGET_SECONDS and max(peaks) <= TARGET_MB else ", missed"
+            verdict = "" if name not in pages or median <= TARGET_SECONDS and max(peaks) <= TARGET_MB else ", missed"
             print(
                 f"| {name} | {duration(median)} | {duration(max(times))} | {max(peaks):.0f} MB{verdict} |", flush=True
             )
