@@ -130,7 +130,7 @@ def main() -> None:
         def measure(name: str, url: str, ready: str) -> float:
             times, peaks = zip(*(visit(playwright, url, ready, cluster) for _ in range(ROUNDS)), strict=True)
             median: float = statistics.median(times)
-            verdict = "" if name not in pages or median <= TARGET_SECONDS and max(peaks) <= TARGET_MB else ", missed"
+            verdict = "" if name not in pages or (median <= TARGET_SECONDS and max(peaks) <= TARGET_MB) else ", missed"
             print(
                 f"| {name} | {duration(median)} | {duration(max(times))} | {max(peaks):.0f} MB{verdict} |", flush=True
             )
