@@ -22,7 +22,7 @@ func renderActivity(j job.Job, failedSave *store.Checkpoint) *openapi.Activity {
 		return nil
 	}
 	activity := &openapi.Activity{
-		Nodes: len(attempt.Placements), Saves: attempt.History.Saves || len(attempt.SavingRoles()) > 0, Alerts: alertsOf(j, failedSave, time.Now()),
+		Nodes: len(attempt.Placements), Saves: attempt.Saves(), Alerts: alertsOf(j, failedSave, time.Now()),
 	}
 	for _, world := range attempt.Worlds {
 		activity.Ranks += world.Size
@@ -70,8 +70,8 @@ func alertsOf(j job.Job, failedSave *store.Checkpoint, now time.Time) []openapi.
 func lastOfALoop(j job.Job, now time.Time) (last *job.Failure) {
 	count := 0
 	for _, attempt := range j.Attempts[max(len(j.Attempts)-4, 0):] {
-		if f := attempt.Failure; f != nil && !f.Kind.Interrupts() && attempt.EndedAt != nil && now.Sub(*attempt.EndedAt) < 30*time.Minute {
-			last, count = f, count+1
+		if attempt.Failed() && attempt.EndedAt != nil && now.Sub(*attempt.EndedAt) < 30*time.Minute {
+			last, count = attempt.Failure, count+1
 		}
 	}
 	if count < 3 {
@@ -85,9 +85,9 @@ func describeFailedSave(c store.Checkpoint) string {
 }
 
 func (s *server) ListStalls(ctx context.Context, request openapi.ListStallsRequestObject) (openapi.ListStallsResponseObject, error) {
-	before, err := strconv.ParseInt(valueOr(request.Params.Cursor, strconv.FormatInt(math.MaxInt64, 10)), 10, 64)
+	before, err := numericCursor(request.Params.Cursor, math.MaxInt64)
 	if err != nil {
-		return nil, errBadCursor
+		return nil, err
 	}
 	if err := s.checkJob(ctx, request.ID); err != nil {
 		return nil, err

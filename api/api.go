@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strconv"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/go-chi/chi/v5"
@@ -113,6 +114,17 @@ func unlessZero[T comparable](value T) *T {
 const defaultLimit = 100
 
 var errBadCursor = invalid("cursor", "must be the next_cursor of an earlier page")
+
+func numericCursor(cursor *string, firstPage int64) (int64, error) {
+	if cursor == nil {
+		return firstPage, nil
+	}
+	position, err := strconv.ParseInt(*cursor, 10, 64)
+	if err != nil {
+		return 0, errBadCursor
+	}
+	return position, nil
+}
 
 // page fetches one item more than it returns, to learn whether there is a next page.
 func page[Row, Item any](limit *int, fetch func(limit int) ([]Row, error), render func(Row) (item Item, cursor string)) (items []Item, next *string, err error) {

@@ -17,9 +17,9 @@ func (s *server) ListIndexVersions(ctx context.Context, request openapi.ListInde
 	if err := s.checkJob(ctx, request.ID); err != nil {
 		return nil, err
 	}
-	before, err := strconv.ParseInt(valueOr(params.Cursor, strconv.FormatInt(math.MaxInt64, 10)), 10, 64)
+	before, err := numericCursor(params.Cursor, math.MaxInt64)
 	if err != nil {
-		return nil, errBadCursor
+		return nil, err
 	}
 	items, next, err := page(params.Limit, func(limit int) ([]store.IndexVersion, error) {
 		return s.Store.IndexVersions(ctx, request.ID, valueOr(params.Deleted, false), before, limit)

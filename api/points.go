@@ -10,9 +10,9 @@ import (
 
 func (s *server) ListMetricPoints(ctx context.Context, request openapi.ListMetricPointsRequestObject) (openapi.ListMetricPointsResponseObject, error) {
 	params := request.Params
-	after, err := strconv.ParseInt(valueOr(params.Cursor, "0"), 10, 64)
+	after, err := numericCursor(params.Cursor, 0)
 	if err != nil {
-		return nil, errBadCursor
+		return nil, err
 	}
 	if err := s.checkJob(ctx, request.ID); err != nil {
 		return nil, err

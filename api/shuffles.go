@@ -16,9 +16,9 @@ func (s *server) ListShuffles(ctx context.Context, request openapi.ListShufflesR
 	if err := s.checkJob(ctx, request.ID); err != nil {
 		return nil, err
 	}
-	after, err := strconv.ParseInt(valueOr(request.Params.Cursor, "0"), 10, 64)
+	after, err := numericCursor(request.Params.Cursor, 0)
 	if err != nil {
-		return nil, errBadCursor
+		return nil, err
 	}
 	items, next, err := page(request.Params.Limit, func(limit int) ([]store.Shuffle, error) {
 		return s.Store.Shuffles(ctx, request.ID, after, limit)

@@ -14,9 +14,9 @@ func (s *server) ListTensors(ctx context.Context, request openapi.ListTensorsReq
 	if err := s.checkJob(ctx, request.ID); err != nil {
 		return nil, err
 	}
-	from, err := strconv.ParseInt(valueOr(request.Params.Cursor, "0"), 10, 64)
+	from, err := numericCursor(request.Params.Cursor, 0)
 	if err != nil {
-		return nil, errBadCursor
+		return nil, err
 	}
 	items, next, err := page(request.Params.Limit, func(limit int) ([]store.Tensor, error) {
 		return s.Store.Tensors(ctx, request.ID, from, limit)

@@ -60,15 +60,14 @@ func (s *Store) Census(ctx context.Context, maxJobs int) (c Census, err error) {
 }
 
 func vitalsOfRunningJobs(ctx context.Context, db database, limit int) ([]Vitals, error) {
-	const saves = ` FROM checkpoints WHERE job_id = j.id AND kind NOT IN ('memory', 'index') AND `
-	const newest = ` ORDER BY at DESC, id DESC LIMIT 1`
+	const saves = ` FROM checkpoints WHERE job_id = j.id AND ` + isSave + ` AND `
 	return queryAll(ctx, db, func(row pgx.CollectableRow) (v Vitals, err error) {
 		err = row.Scan(&v.ID, &v.Spec, &v.Attempts, &v.SavedAt, &v.SavesFailing, &v.IndexBuiltAt, &v.IndexWaited)
 		return v, err
 	}, `
 		SELECT id, spec, `+attemptsOfJob("true")+`,
-			(SELECT at`+saves+`state = 'durable'`+newest+`),
-			coalesce((SELECT state = 'failed'`+saves+`(state = 'failed' OR to_durable > 0)`+newest+`), false),
+			(SELECT at`+saves+`state = 'durable'`+newestSave+`),
+			coalesce((SELECT state = 'failed'`+saves+failedOrCommitted+newestSave+`), false),
 			(SELECT min((record ->> 'built_at_step')::bigint) FROM index_versions
 				WHERE job_id = j.id AND state = 'serving' AND reported_in = (SELECT max(number) FROM attempts WHERE job_id = j.id)),
 			(SELECT least(sum(waited), 9e18)::bigint FROM index_versions WHERE job_id = j.id HAVING count(*) > 0)

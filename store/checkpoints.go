@@ -68,13 +68,19 @@ func (s *Store) Checkpoints(ctx context.Context, f CheckpointFilter) ([]Checkpoi
 		ORDER BY at DESC, id DESC LIMIT nullif($6, 0)`, planAfresh, f.Job, f.Step, f.WithDeleted, f.BeforeAt, f.BeforeID, f.Limit)
 }
 
+// Parts of the queries for a job's latest save, which must all mean the same by it.
+const (
+	isSave            = `kind NOT IN ('memory', 'index')`
+	failedOrCommitted = `(state = 'failed' OR to_durable > 0)`
+	newestSave        = ` ORDER BY at DESC, id DESC LIMIT 1`
+)
+
 // LatestSaves returns a job's newest durable checkpoint, and its newest failed save
 // that no later commit follows. Either may be nil.
 func (s *Store) LatestSaves(ctx context.Context, jobID string) (durable, failed *Checkpoint, err error) {
-	const newest = ` ORDER BY at DESC, id DESC LIMIT 1)`
-	const ofJob = `(SELECT ` + checkpointColumns + ` FROM checkpoints WHERE job_id = $1 AND kind NOT IN ('memory', 'index') AND `
+	const ofJob = `(SELECT ` + checkpointColumns + ` FROM checkpoints WHERE job_id = $1 AND ` + isSave + ` AND `
 	found, err := queryAll(ctx, s.pool, scanCheckpoint,
-		ofJob+`state = 'durable' AND deletion_job IS NULL`+newest+` UNION ALL `+ofJob+`(state = 'failed' OR to_durable > 0)`+newest, jobID)
+		ofJob+`state = 'durable' AND deletion_job IS NULL`+newestSave+`) UNION ALL `+ofJob+failedOrCommitted+newestSave+`)`, jobID)
 	for _, c := range found {
 		if c.State == job.CheckpointFailed {
 			failed = &c
@@ -93,10 +99,12 @@ func (s *Store) FailedSaves(ctx context.Context, jobs []job.Job) (map[string]*Ch
 			running = append(running, j.ID)
 		}
 	}
+	if len(running) == 0 {
+		return nil, nil
+	}
 	found, err := queryAll(ctx, s.pool, scanCheckpoint, `
 		SELECT `+checkpointColumns+` FROM unnest($1::text[]) running, LATERAL (
-			SELECT * FROM checkpoints WHERE job_id = running AND kind NOT IN ('memory', 'index') AND (state = 'failed' OR to_durable > 0)
-			ORDER BY at DESC, id DESC LIMIT 1
+			SELECT * FROM checkpoints WHERE job_id = running AND `+isSave+` AND `+failedOrCommitted+newestSave+`
 		) newest WHERE state = 'failed'`, running)
 	failed := map[string]*Checkpoint{}
 	for _, c := range found {

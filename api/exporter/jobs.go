@@ -45,7 +45,7 @@ func (s scrape) job(v store.Vitals, now time.Time) {
 	s.gauge(jobStalled, oneIf(running && latest.Alerts.Stalled), v.ID)
 	s.gauge(jobStraggling, oneIf(running && latest.Alerts.Straggler != nil), v.ID)
 	s.goodput(v.ID, v.Goodput(now))
-	if latest.History.Saves || len(latest.SavingRoles()) > 0 {
+	if latest.Saves() {
 		s.gauge(saveAge, timeRunSince(v.Job, *cmp.Or(v.SavedAt, &time.Time{}), now).Seconds(), v.ID)
 		s.counter(saveBlocked, timeBlocked(v.Job).Seconds(), v.ID)
 		s.gauge(saveFailing, oneIf(v.SavesFailing), v.ID)
@@ -72,7 +72,7 @@ func (s scrape) goodput(jobID string, g job.Goodput) {
 
 func restartsAfterFailure(j job.Job) (count int) {
 	for _, attempt := range j.Attempts[:len(j.Attempts)-1] {
-		if attempt.Failure != nil && !attempt.Failure.Kind.Interrupts() {
+		if attempt.Failed() {
 			count++
 		}
 	}

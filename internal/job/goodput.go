@@ -85,7 +85,7 @@ func (a Attempt) divide(pace Progress, whole time.Duration) (g Goodput) {
 		take(pace.Steps.Began)
 	}
 	g.Saving, g.Stalled = take(pace.Saving), take(pace.Stalled)
-	if failed := a.Failure != nil && !a.Failure.Kind.Interrupts(); a.Alerts.Stalled || failed && pace.Steps != nil { // it led to nothing
+	if a.Alerts.Stalled || a.Failed() && pace.Steps != nil { // it led to nothing
 		g.Stalled += take(pace.Quiet)
 	}
 	g.Starting = whole - g.Useful - g.Saving - g.Stalled

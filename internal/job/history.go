@@ -24,7 +24,7 @@ const RepeatedFault = "it failed twice at the same point with no progress betwee
 // Restartable reports whether the job resumes by itself, and so may be preempted, resized or moved.
 func (j Job) Restartable() bool {
 	latest := j.Latest()
-	return j.Spec.Restartable || latest != nil && (latest.History.Saves || len(latest.SavingRoles()) > 0)
+	return j.Spec.Restartable || latest != nil && latest.Saves()
 }
 
 // Shunned returns the nodes that the job has lost or could not reach, its latest attempt included, and when.

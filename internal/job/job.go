@@ -95,10 +95,19 @@ func (a Attempt) Yielded() bool {
 	return slices.ContainsFunc(a.Placements, func(p Placement) bool { return p.Report.Yielded })
 }
 
+// Saves reports whether this attempt or an earlier one has opened Checkpoints that can save.
+func (a Attempt) Saves() bool {
+	return a.History.Saves || len(a.SavingRoles()) > 0
+}
+
+// Failed reports whether the attempt has a failure that is no mere interruption.
+func (a Attempt) Failed() bool {
+	return a.Failure != nil && !a.Failure.Kind.Interrupts()
+}
+
 // MadeWayForGood reports whether the attempt was interrupted, and has left nothing in its runners' memory that storage lacks.
 func (a Attempt) MadeWayForGood() bool {
-	saves := a.History.Saves || len(a.SavingRoles()) > 0
-	return a.Phase == PhaseEnded && a.Failure != nil && a.Failure.Kind.Interrupts() && (a.Yielded() || !saves)
+	return a.Phase == PhaseEnded && a.Failure != nil && a.Failure.Kind.Interrupts() && (a.Yielded() || !a.Saves())
 }
 
 // Phase is what the server wants of an attempt's runners.

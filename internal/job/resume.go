@@ -13,8 +13,7 @@ type Inherited struct {
 func (j Job) Bequest() Inherited {
 	for _, attempt := range slices.Backward(j.Attempts) {
 		if slices.ContainsFunc(attempt.Placements, func(p Placement) bool { return len(p.Report.Ranks) > 0 }) {
-			saves := attempt.History.Saves || len(attempt.SavingRoles()) > 0
-			return Inherited{Nodes: attempt.NodesByRole(), Bound: !saves && (j.Inherited.Nodes == nil || j.Inherited.Bound)}
+			return Inherited{Nodes: attempt.NodesByRole(), Bound: !attempt.Saves() && (j.Inherited.Nodes == nil || j.Inherited.Bound)}
 		}
 	}
 	return j.Inherited

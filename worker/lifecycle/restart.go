@@ -41,7 +41,7 @@ func Inheritance(j job.Job) job.History {
 	if !isFree(j, latest) {
 		h.Restarts++
 	}
-	h.Ran, h.Saves = h.Ran || hasRun(latest), h.Saves || len(latest.SavingRoles()) > 0
+	h.Ran, h.Saves = h.Ran || hasRun(latest), latest.Saves()
 	h.Fault, h.Step, h.Shunned = faultOf(latest), max(h.Step, step), j.Shunned()
 	return h
 }
