@@ -27,6 +27,7 @@ type Config struct {
 	Metrics *prometheus.Registry
 	Log     *slog.Logger
 	Storage string // where jobs keep checkpoints by default; empty for the nodes' own disks
+	Encrypt bool   // new jobs' traffic between runners
 }
 
 // server implements openapi.StrictServerInterface.

@@ -33,6 +33,7 @@ func (s *server) submit(ctx context.Context, submission store.Submission, key *s
 	}
 	submission.Spec.Name = cmp.Or(submission.Spec.Name, submission.Spec.DefaultName())
 	submission.Owner, submission.IdempotencyKey, submission.Storage = exchangeOf(ctx).caller.Name, valueOr(key, ""), s.Storage
+	submission.Encrypt = s.Encrypt
 	j, created, err := s.Store.CreateJob(ctx, submission)
 	switch {
 	case errors.Is(err, store.ErrConflict):

@@ -26,7 +26,7 @@ func (s *Store) Desired(ctx context.Context, name string) (desired wire.Desired,
 		var mesh wire.Mesh
 		var leads bool
 		err := row.Scan(&a.Job, &a.Attempt, &a.Goal, &a.Spec, &baseEnv, &a.Shares, &a.Worlds, &mesh.Secret, &mesh.Nodes,
-			&a.Origin, &a.Owner, &a.Secret, &a.Storage, &a.Orders.Saves, &a.Orders.Stop, &a.Orders.Cancel,
+			&a.Origin, &a.Owner, &a.Secret, &a.Storage, &a.Encrypt, &a.Orders.Saves, &a.Orders.Stop, &a.Orders.Cancel,
 			&a.Orders.Yield, &a.Orders.Stall, &a.Orders.Pressed, &a.Orders.Failed, &leads, &a.Lost)
 		collects[a.Job] = collects[a.Job] || leads
 		if a.Spec.BaseEnv = baseEnv; a.Goal == wire.Run {
@@ -38,7 +38,7 @@ func (s *Store) Desired(ctx context.Context, name string) (desired wire.Desired,
 			CASE WHEN p.loss IS NOT NULL THEN 'kill'
 				WHEN a.phase = 'preparing' THEN 'prepare' WHEN a.phase = 'running' THEN 'run' ELSE 'stop' END,
 			j.spec, j.base_env, p.shares, a.worlds, a.mesh_secret::text, a.mesh_nodes,
-			j.origin, j.owner, j.secret::text, j.storage, a.saves, a.stop_ordered, j.cancelled_by <> '',
+			j.origin, j.owner, j.secret::text, j.storage, j.encrypted, a.saves, a.stop_ordered, j.cancelled_by <> '',
 			coalesce(a.interruption ->> 'kind', ''), CASE WHEN a.alerts ->> 'stalled' = 'true' THEN (a.alerts ->> 'stalls')::int ELSE 0 END,
 			a.interruption ->> 'for' IS NOT NULL,
 			CASE WHEN a.failure ->> 'kind' IS DISTINCT FROM a.interruption ->> 'kind' THEN a.failure END, `+leadsRoleOrMesh+`,

@@ -31,6 +31,7 @@ type Submission struct {
 	Owner          string
 	IdempotencyKey string // optional
 	Storage        string // the cluster's default, which the job keeps for all its attempts
+	Encrypt        bool   // likewise
 	Spec           job.Spec
 	Resumes        string // an ended job, whose folder and storage it takes over
 	Inherited      job.Inherited
@@ -76,13 +77,13 @@ func (c *change) insertJob(ctx context.Context, submission Submission) (job.Job,
 	spec.BaseEnv = nil
 	j, err := queryOne(ctx, c, scanJob, `
 		INSERT INTO jobs AS j (id, name, owner, labels, spec, base_env, bundle, idempotency_key, request_hash, storage,
-			origin, resumed_from, inheritance)
+			origin, resumed_from, inheritance, encrypted)
 		VALUES ($1, $2, $3, coalesce($4::jsonb, '{}'), $5, $6, nullif($7, ''), nullif($8, ''), $9,
-			coalesce((SELECT storage FROM jobs WHERE id = $11), $10), coalesce((SELECT origin FROM jobs WHERE id = $11), $1), nullif($11, ''), $12)
+			coalesce((SELECT storage FROM jobs WHERE id = $11), $10), coalesce((SELECT origin FROM jobs WHERE id = $11), $1), nullif($11, ''), $12, $13)
 		ON CONFLICT (owner, idempotency_key) DO NOTHING
 		RETURNING `+jobColumns+`, NULL::json`,
 		job.NewID(), spec.Name, submission.Owner, spec.Labels, spec, submission.Spec.BaseEnv, spec.Bundle,
-		submission.IdempotencyKey, hash, submission.Storage, submission.Resumes, submission.Inherited)
+		submission.IdempotencyKey, hash, submission.Storage, submission.Resumes, submission.Inherited, submission.Encrypt)
 	c.emit(Event{Type: "job.submitted", Job: j.ID, Message: "submitted by " + submission.Owner})
 	c.wake(TopicWorker)
 	return j, err

@@ -74,6 +74,7 @@ type Assignment struct {
 	Owner   string `json:"owner"`
 	Secret  string `json:"secret"`            // the job's, by which runners of any of its attempts know each other
 	Storage string `json:"storage,omitempty"` // the cluster's default, if that is not the nodes' own
+	Encrypt bool   `json:"encrypt,omitempty"` // all that its runners send to other nodes; the same for all attempts
 	Orders  Orders `json:"orders,omitzero"`
 	// OthersKeepFolders is set if a node outside the attempt has any folder of checkpoints on a disk of its own.
 	OthersKeepFolders bool `json:"others_keep_folders,omitempty"`

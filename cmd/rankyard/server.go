@@ -25,13 +25,14 @@ func (a *app) serverCommand() *cobra.Command {
 	dir := flags.String("dir", "", "the private Postgres's `folder` (default: server in RANKYARD_HOME)")
 	defaultStorage := flags.String("storage", "", "the `location` for checkpoints of jobs that name none: s3://BUCKET/KEY or an absolute path (default: the nodes' own folders)")
 	nodeTimeout := nodeTimeoutFlag(command)
+	encrypt := encryptFlag(command)
 	webhookSettings := webhookFlags(command)
 	noFirstToken := flags.Bool("no-first-token", false, "do not create a user token when there is none")
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		if err := checkNodeTimeout(*nodeTimeout); err != nil {
 			return err
 		}
-		config := server.Config{DatabaseURL: cmp.Or(*databaseURL, os.Getenv(environ.DatabaseURL)), NodeTimeout: *nodeTimeout, Log: daemonLog()}
+		config := server.Config{DatabaseURL: cmp.Or(*databaseURL, os.Getenv(environ.DatabaseURL)), NodeTimeout: *nodeTimeout, Encrypt: *encrypt, Log: daemonLog()}
 		if config.Storage, err = canonicalStorage(*defaultStorage); err != nil {
 			return fmt.Errorf("--storage: %w", err)
 		}
@@ -72,6 +73,10 @@ func canonicalStorage(text string) (string, error) {
 		err = fmt.Errorf("must be an absolute path or s3://BUCKET/KEY, not %q", text)
 	}
 	return location.String(), err
+}
+
+func encryptFlag(command *cobra.Command) *bool {
+	return command.Flags().Bool("encrypt-runners", false, "encrypt what new jobs' runners send each other")
 }
 
 func nodeTimeoutFlag(command *cobra.Command) *time.Duration {

@@ -25,6 +25,7 @@ func (a *app) upCommand() *cobra.Command {
 	slots := flags.Int("slots", 0, "each agent's slots (default: its GPUs, or else the cores)")
 	port := flags.Int("port", localcluster.DefaultPort, "the server's port; 0 picks a free one")
 	nodeTimeout := nodeTimeoutFlag(command)
+	encrypt := encryptFlag(command)
 	webhookSettings := webhookFlags(command)
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -45,6 +46,7 @@ func (a *app) upCommand() *cobra.Command {
 			local.Agents = *cmp.Or(ifGiven(command, "agents", agents), &local.Agents)
 			local.Slots = *cmp.Or(ifGiven(command, "slots", slots), &local.Slots)
 			local.NodeTimeout = *cmp.Or(ifGiven(command, "node-timeout", nodeTimeout), &local.NodeTimeout)
+			local.Encrypt = *cmp.Or(ifGiven(command, "encrypt-runners", encrypt), &local.Encrypt)
 			if err := local.Start(command.Context(), *port); err != nil {
 				return err
 			}

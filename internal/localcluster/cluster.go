@@ -41,6 +41,7 @@ type State struct {
 	Agents      int               `json:"agents"`
 	Slots       int               `json:"slots"` // of each agent; 0 for its own default
 	NodeTimeout time.Duration     `json:"node_timeout"`
+	Encrypt     bool              `json:"encrypt_runners,omitempty"`
 	Webhook     webhook.Settings  `json:"webhook,omitzero"`
 	Started     map[string]string `json:"started"` // the settings that each process was last started with
 }

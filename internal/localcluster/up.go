@@ -62,7 +62,10 @@ func (c *Cluster) startServer(ctx context.Context, port int) (server serverdir.R
 	if c.NodeTimeout > 0 {
 		args = append(args, "--node-timeout", c.NodeTimeout.String())
 	}
-	l := launch{args: args, settings: c.NodeTimeout.String()}
+	if c.Encrypt {
+		args = append(args, "--encrypt-runners")
+	}
+	l := launch{args: args, settings: fmt.Sprint(c.NodeTimeout, c.Encrypt)}
 	if hook := c.Webhook; hook.URL != "" {
 		l.args = append(l.args, "--public-url", hook.PublicURL)
 		l.env = []string{environ.WebhookURL + "=" + hook.URL, environ.WebhookSecret + "=" + hook.Secret}

@@ -35,6 +35,7 @@ type Config struct {
 	Dir         string
 	NodeTimeout time.Duration
 	Storage     string // where jobs keep checkpoints by default; empty for the nodes' own disks
+	Encrypt     bool   // new jobs' traffic between runners
 	Webhook     webhook.Settings
 	Log         *slog.Logger
 	// FirstToken, if set, is given a new user token when the database has none.
@@ -87,7 +88,7 @@ func serve(ctx context.Context, config Config) error {
 	}
 	metrics := prometheus.NewRegistry()
 	agents := hub.New(database, metrics, config.Log)
-	router, err := api.New(api.Config{Store: database, Hub: agents, Metrics: metrics, Log: config.Log, Storage: config.Storage})
+	router, err := api.New(api.Config{Store: database, Hub: agents, Metrics: metrics, Log: config.Log, Storage: config.Storage, Encrypt: config.Encrypt})
 	if err != nil {
 		return err
 	}
