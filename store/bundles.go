@@ -4,22 +4,43 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 )
 
 const bundleChunkBytes = 1 << 20
 
-// BundleSize returns the size of a stored bundle in bytes.
+// bundleLease is for how long a bundle stays at least, once someone has been told that it is there.
+const bundleLease = time.Hour
+
+// BundleSize returns the size of a stored bundle in bytes, and renews its lease. For one that has expired, the error is Removed.
 func (s *Store) BundleSize(ctx context.Context, digest string) (int64, error) {
-	return queryOne(ctx, s.pool, pgx.RowTo[int64], `SELECT bytes FROM bundles WHERE digest = $1`, digest)
+	// Not at every call, or all of a job's nodes would queue for the row.
+	_, err := s.pool.Exec(ctx, `
+		UPDATE bundles SET needed_at = now() WHERE digest = $1 AND removal IS NULL AND needed_at < now() - interval '1 minute'`, digest)
+	if err != nil {
+		return 0, err
+	}
+	return queryOne(ctx, s.pool, func(row pgx.CollectableRow) (size int64, err error) {
+		var removal *Removed
+		if err = row.Scan(&size, &removal); removal != nil {
+			return 0, *removal
+		}
+		return size, err
+	}, `SELECT bytes, removal FROM bundles WHERE digest = $1`, digest)
 }
 
 // SaveBundle stores a bundle whole or not at all, unless it is there already.
 // The caller has checked the digest.
 func (s *Store) SaveBundle(ctx context.Context, digest string, size int64, content io.Reader) error {
+	if _, err := s.BundleSize(ctx, digest); !errors.Is(err, ErrNotFound) {
+		return err
+	}
 	return transact(ctx, s.pool, func(c *change) error {
-		result, err := c.Exec(ctx, `INSERT INTO bundles (digest, bytes) VALUES ($1, $2) ON CONFLICT DO NOTHING`, digest, size)
+		result, err := c.Exec(ctx, `
+			INSERT INTO bundles AS b (digest, bytes) VALUES ($1, $2)
+			ON CONFLICT (digest) DO UPDATE SET removal = NULL, needed_at = now() WHERE b.removal IS NOT NULL`, digest, size)
 		if err != nil || result.RowsAffected() == 0 {
 			return err
 		}
