@@ -24,8 +24,10 @@ type Running struct {
 
 // Postgres returns the private Postgres.
 func (d Dir) Postgres() (localpg.Postgres, error) {
-	return localpg.In(filepath.Join(string(d), "postgres"))
+	return localpg.In(d.postgresPath())
 }
+
+func (d Dir) postgresPath() string { return filepath.Join(string(d), "postgres") }
 
 func (d Dir) notePath() string { return filepath.Join(string(d), "server.json") }
 

@@ -55,12 +55,17 @@ func (a account) own(path string) error {
 	return os.Lchown(path, a.uid, a.gid)
 }
 
-// start runs a program in a session of its own, with none of our PG* variables or secrets.
+// plainEnvironment has none of our PG* variables or secrets.
+func plainEnvironment() []string {
+	return []string{"LC_ALL=C", "PATH=" + os.Getenv("PATH"), "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH")}
+}
+
+// start runs a program in a session of its own.
 func (a account) start(output io.Writer, program string, args ...string) (*exec.Cmd, error) {
 	newCommand := func() *exec.Cmd {
 		command := exec.Command(program, args...)
 		command.Dir, command.Stdout, command.Stderr = "/", output, output
-		command.Env = []string{"LC_ALL=C", "PATH=" + os.Getenv("PATH"), "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH")}
+		command.Env = plainEnvironment()
 		command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 		return command
 	}
