@@ -27,6 +27,20 @@ var steps embed.FS
 // Held across the repair too, which golang-migrate's own lock would not be.
 const lockKey = 0x72616e6b_0000
 
+// Newer is the version of a schema that this release does not know.
+type Newer int64
+
+func (n Newer) Error() string {
+	return fmt.Sprintf("the database has schema %d, from a newer Rankyard, and this one knows up to %d; run that release", int64(n), Latest())
+}
+
+// Latest returns the version of the last step.
+func Latest() (version int64) {
+	names, _ := fs.Glob(steps, "*") // sorted, and never empty
+	_, _ = fmt.Sscanf(names[len(names)-1], "%d_", &version)
+	return version
+}
+
 // Apply brings the database up to date. Replicas may call it together.
 func Apply(ctx context.Context, config *pgx.ConnConfig) error {
 	lock, err := pgx.ConnectConfig(ctx, config)
@@ -64,7 +78,7 @@ func migrateUp(migrator *migrate.Migrate) error {
 	err := migrator.Up()
 	if errors.Is(err, fs.ErrNotExist) {
 		version, _, _ := migrator.Version()
-		return fmt.Errorf("the database has schema %d, from a newer Rankyard; run that release", version)
+		return Newer(version)
 	}
 	if errors.Is(err, migrate.ErrNoChange) {
 		return nil

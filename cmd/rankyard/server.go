@@ -27,12 +27,14 @@ func (a *app) serverCommand() *cobra.Command {
 	nodeTimeout := nodeTimeoutFlag(command)
 	encrypt := encryptFlag(command)
 	webhookSettings := webhookFlags(command)
+	policy := retentionFlags(command)
 	noFirstToken := flags.Bool("no-first-token", false, "do not create a user token when there is none")
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		if err := checkNodeTimeout(*nodeTimeout); err != nil {
 			return err
 		}
 		config := server.Config{DatabaseURL: cmp.Or(*databaseURL, os.Getenv(environ.DatabaseURL)), NodeTimeout: *nodeTimeout, Encrypt: *encrypt, Log: daemonLog()}
+		config.Retention = *policy
 		if config.Storage, err = canonicalStorage(*defaultStorage); err != nil {
 			return fmt.Errorf("--storage: %w", err)
 		}

@@ -20,8 +20,10 @@ import (
 	"github.com/rankyard/rankyard/internal/pidlock"
 	"github.com/rankyard/rankyard/internal/secret"
 	"github.com/rankyard/rankyard/internal/serverdir"
+	"github.com/rankyard/rankyard/migrations"
 	"github.com/rankyard/rankyard/store"
 	"github.com/rankyard/rankyard/worker"
+	"github.com/rankyard/rankyard/worker/retention"
 	"github.com/rankyard/rankyard/worker/webhook"
 )
 
@@ -37,6 +39,7 @@ type Config struct {
 	Storage     string // where jobs keep checkpoints by default; empty for the nodes' own disks
 	Encrypt     bool   // new jobs' traffic between runners
 	Webhook     webhook.Settings
+	Retention   retention.Policy
 	Log         *slog.Logger
 	// FirstToken, if set, is given a new user token when the database has none.
 	FirstToken func(url, secret string)
@@ -83,6 +86,10 @@ func serve(ctx context.Context, config Config) error {
 		return err
 	}
 	defer database.Close()
+	doubted, err := database.NoticeRestore(ctx)
+	if err != nil {
+		return err
+	}
 	if err := issueFirstToken(ctx, config, database); err != nil {
 		return err
 	}
@@ -92,10 +99,10 @@ func serve(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := context.WithCancelCause(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()
-	defer stop()
+	defer stop(nil)
 	server := &http.Server{
 		Handler: router, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx }, // ends streams and websockets too
@@ -109,7 +116,14 @@ func serve(ctx context.Context, config Config) error {
 		background.Go(func() { sender.Run(ctx) })
 	}
 	background.Go(func() { agents.Run(ctx) })
-	background.Go(func() { worker.Worker{Store: database, NodeTimeout: config.NodeTimeout, Log: config.Log}.Run(ctx) })
+	background.Go(func() {
+		if doubted {
+			settleRestore(ctx, config, database)
+		}
+		worker.Worker{Store: database, NodeTimeout: config.NodeTimeout, Log: config.Log}.Run(ctx)
+	})
+	background.Go(func() { config.Retention.Run(ctx, database, config.Log) })
+	background.Go(func() { stop(database.AwaitNewerSchema(ctx)) })
 	background.Go(func() {
 		<-ctx.Done()
 		deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -121,6 +135,9 @@ func serve(ctx context.Context, config Config) error {
 	config.Log.Info("serving", "url", urlOf(config.Listener))
 	if err := server.Serve(config.Listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
+	}
+	if newer, outrun := errors.AsType[migrations.Newer](context.Cause(ctx)); outrun {
+		return newer
 	}
 	return nil
 }

@@ -1,0 +1,80 @@
+package store_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rankyard/rankyard/agents/wire"
+	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/store"
+	"github.com/rankyard/rankyard/store/storetest"
+)
+
+func (f fixture) noticesRestoreAfter(sql string) bool {
+	_, err := storetest.Connect(f.t, f.url).Exec(f.ctx, sql)
+	require.NoError(f.t, err)
+	doubted, err := f.NoticeRestore(f.ctx)
+	require.NoError(f.t, err)
+	return doubted
+}
+
+const rewound = `UPDATE provenance SET written_by = NULL`
+
+func TestUpkeepIsNotTakenForARestore(t *testing.T) {
+	withPlacedJob(t, func(f fixture) {
+		for _, sql := range []string{`SELECT`, `VACUUM FREEZE provenance`, `VACUUM FULL provenance`, `UPDATE provenance SET written_by = DEFAULT`} {
+			assert.False(t, f.noticesRestoreAfter(sql), sql)
+		}
+		assert.Empty(t, f.job().CancelledBy)
+	})
+}
+
+func TestAnAttemptIsNotPreparedAgainAfterARestore(t *testing.T) {
+	withPlacedJob(t, func(f fixture) {
+		require.True(t, f.noticesRestoreAfter(rewound))
+		assert.Equal(t, wire.Stop, f.desired().Assignments[0].Goal)
+		assert.Equal(t, store.RestoreCanceller, f.job().CancelledBy)
+		assert.True(t, f.noticesRestoreAfter(`SELECT`), "another replica waits too")
+		require.NoError(t, f.SettleRestore(f.ctx))
+		assert.False(t, f.noticesRestoreAfter(`SELECT`))
+	})
+}
+
+func TestOnlyAnAttemptThatStillRunsGoesOnAfterARestore(t *testing.T) {
+	stopped := []job.Rank{{Exit: &job.Exit{Stopped: true}}}
+	for name, c := range map[string]struct {
+		report *job.Report
+		goesOn bool
+	}{
+		"running":  {&job.Report{Sequence: 7, Stage: job.StageStarted}, true},
+		"unheard":  {nil, false},
+		"no trace": {&job.Report{Sequence: 1, Stage: job.StageEnded}, false},
+		"yielded":  {&job.Report{Sequence: 9, Stage: job.StageStarted, Yielded: true}, false},
+		"stopping": {&job.Report{Sequence: 9, Stage: job.StageStarted, Ranks: stopped}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withPlacedJob(t, func(f fixture) {
+				f.advance(func(j *job.Job) { j.Latest().Phase = job.PhaseRunning })
+				f.report("a", 7, job.StageStarted)
+				require.True(t, f.noticesRestoreAfter(rewound))
+				fresh, _, err := f.CreateJob(f.ctx, store.Submission{Owner: "ada", Spec: spec()})
+				require.NoError(t, err)
+				require.NoError(t, f.ConnectNode(f.ctx, wire.Hello{Node: "a"}, "c2"))
+				if c.report != nil {
+					require.NoError(t, f.SaveReport(f.ctx, "a", wire.Report{Key: f.key, Report: *c.report}))
+				}
+				awaited, err := f.AwaitedAfterRestore(f.ctx)
+				require.NoError(t, err)
+				assert.Equal(t, c.report == nil, len(awaited) > 0)
+
+				require.NoError(t, f.SettleRestore(f.ctx))
+				assert.Equal(t, c.goesOn, f.job().CancelledBy == "")
+				fresh, err = f.Job(f.ctx, fresh.ID)
+				require.NoError(t, err)
+				assert.Empty(t, fresh.CancelledBy, "submitted since")
+			})
+		})
+	}
+}
