@@ -9,6 +9,10 @@ info:
     Errors are RFC 9457 problem documents; `field` names the input at fault. A list
     answers with `items` and, while there is more, a `next_cursor` to send as `cursor`.
     Later releases may add fields and enum values, so ignore those you do not know.
+
+    Each operation's `x-role` is the least that its caller needs: `viewer`, `member` or `admin`.
+    A member controls only their own jobs, and reads only their own jobs' folders. A caller who
+    is over a limit gets 429 with `Retry-After`.
 security:
   - userToken: []
   - session: []
@@ -17,6 +21,7 @@ paths:
   /api/v1/jobs:
     get:
       operationId: listJobs
+      x-role: viewer
       tags: [jobs]
       summary: List jobs, newest first
       parameters:
@@ -43,6 +48,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     post:
       operationId: submitJob
+      x-role: member
       tags: [jobs]
       summary: Submit a job
       parameters:
@@ -64,6 +70,8 @@ paths:
   /api/v1/job-files:
     post:
       operationId: readJobFile
+      x-role: member
+      x-audited: false
       tags: [jobs]
       summary: Turn a job file into the body of a submission
       description: Nothing is stored. A problem has the `line` at fault.
@@ -80,6 +88,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: getJob
+      x-role: viewer
       tags: [jobs]
       summary: Get a job with its attempts and ranks
       responses:
@@ -92,6 +101,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     post:
       operationId: cancelJob
+      x-role: member
       tags: [jobs]
       summary: Cancel a job
       description: |
@@ -108,6 +118,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     post:
       operationId: resumeJob
+      x-role: member
       tags: [jobs]
       summary: Make a job with an ended one's code, settings, folder and checkpoints
       description: For its owner only. It gives 409 while another job is under way in that folder.
@@ -129,6 +140,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     post:
       operationId: rerunJob
+      x-role: member
       tags: [jobs]
       summary: Make a job with another's code and settings, which starts afresh
       description: For its owner only.
@@ -150,6 +162,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: listStalls
+      x-role: viewer
       tags: [jobs]
       summary: List a job's stalls, newest first
       parameters:
@@ -165,6 +178,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: listTraffic
+      x-role: viewer
       tags: [jobs]
       summary: Say what each node's runner has moved for the SDKs
       parameters:
@@ -179,6 +193,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: getStacks
+      x-role: viewer
       tags: [jobs]
       summary: Read where each rank's Python is
       description: |
@@ -194,6 +209,8 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: exec
+      x-role: member
+      x-audited: true
       tags: [files]
       summary: Run a command in a rank's folder and environment
       description: |
@@ -218,6 +235,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: getFolder
+      x-role: viewer
       tags: [files]
       summary: Say which nodes may have a job's folder
       responses:
@@ -230,6 +248,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/OnNode"}]
     get:
       operationId: listFiles
+      x-role: member
       tags: [files]
       summary: List what a job wrote on a node
       description: The list is streamed whole, without pages. 404 if the node has no such path, and 503 if it cannot be reached.
@@ -243,9 +262,10 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: deleteFolder
+      x-role: member
       tags: [files]
       summary: Delete a job's folder from a node
-      description: 403 unless the folder is the caller's. 409 if it is in use, or if the job ran in place.
+      description: 409 if it is in use, or if the job ran in place.
       responses:
         "204": {description: The node no longer has it.}
         default: {$ref: "#/components/responses/Problem"}
@@ -254,6 +274,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/OnNode"}]
     get:
       operationId: readFile
+      x-role: member
       tags: [files]
       summary: Download a file from a job's folder
       description: A file that grows comes as long as it was at the start.
@@ -267,6 +288,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/OnNode"}]
     get:
       operationId: digestFile
+      x-role: member
       tags: [files]
       summary: Hash part of a file, to compare it between nodes
       parameters:
@@ -283,6 +305,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     post:
       operationId: saveJob
+      x-role: member
       tags: [checkpoints]
       summary: Ask a job to save a checkpoint now
       description: 409 if the job has never opened `Checkpoints`, or has no running attempt.
@@ -296,6 +319,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     post:
       operationId: stopJob
+      x-role: member
       tags: [checkpoints]
       summary: Ask a job to save a checkpoint and stop
       description: |
@@ -311,6 +335,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: listCheckpoints
+      x-role: viewer
       tags: [checkpoints]
       summary: List a job's checkpoints, newest first
       parameters:
@@ -328,6 +353,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: getCheckpoint
+      x-role: viewer
       tags: [checkpoints]
       summary: Get a checkpoint
       description: The id may also be `JOB@STEP` or `JOB@latest`, where `JOB` is an id or the name of a job of yours.
@@ -338,6 +364,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: deleteCheckpoint
+      x-role: member
       tags: [checkpoints]
       summary: Delete a checkpoint from storage
       description: |
@@ -356,6 +383,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     put:
       operationId: pinCheckpoint
+      x-role: member
       tags: [checkpoints]
       summary: Keep a checkpoint from being deleted
       description: 409 if it is not durable, or if a job that uses its folder cannot be told now.
@@ -366,6 +394,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: unpinCheckpoint
+      x-role: member
       tags: [checkpoints]
       summary: Let a checkpoint be deleted again
       responses:
@@ -378,6 +407,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/OnNode"}]
     get:
       operationId: listSavedFiles
+      x-role: member
       tags: [checkpoints]
       summary: List the files of a checkpoint on one of its nodes
       description: The id may also be that of an index's version.
@@ -391,6 +421,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}, {$ref: "#/components/parameters/OnNode"}]
     get:
       operationId: readSavedFile
+      x-role: member
       tags: [checkpoints]
       summary: Download a file of a checkpoint from one of its nodes
       parameters: [{$ref: "#/components/parameters/FilePath"}, {$ref: "#/components/parameters/Range"}]
@@ -403,6 +434,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: listShuffles
+      x-role: viewer
       tags: [shuffles]
       summary: List the rounds of a job's shuffles, newest first
       parameters:
@@ -418,6 +450,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: listTensors
+      x-role: viewer
       tags: [tensors]
       summary: List the live tensors of a job's running attempt, oldest first
       parameters:
@@ -435,6 +468,7 @@ paths:
       - {name: name, in: path, required: true, schema: {type: string, minLength: 1}}
     get:
       operationId: readTensorRows
+      x-role: member
       tags: [tensors]
       summary: Read rows of a live tensor
       description: |
@@ -462,6 +496,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: listIndexVersions
+      x-role: viewer
       tags: [indexes]
       summary: List the index versions that a job has built, resumed with or opened, newest first
       parameters:
@@ -481,6 +516,7 @@ paths:
       - $ref: "#/components/parameters/VersionName"
     get:
       operationId: getIndexVersion
+      x-role: viewer
       tags: [indexes]
       summary: Get a version of an index
       responses:
@@ -490,6 +526,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: deleteIndexVersion
+      x-role: member
       tags: [indexes]
       summary: Delete a version from storage
       description: |
@@ -510,6 +547,7 @@ paths:
       - $ref: "#/components/parameters/VersionName"
     put:
       operationId: pinIndexVersion
+      x-role: member
       tags: [indexes]
       summary: Keep a version from being deleted
       description: 409 if it is not whole in storage, or if a job that uses its folder cannot be told now.
@@ -520,6 +558,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: unpinIndexVersion
+      x-role: member
       tags: [indexes]
       summary: Let a version be deleted again
       responses:
@@ -534,6 +573,8 @@ paths:
       - $ref: "#/components/parameters/IndexName"
     post:
       operationId: searchIndex
+      x-role: member
+      x-audited: false
       tags: [indexes]
       summary: Search the version that a running job's index is serving
       description: |
@@ -558,6 +599,7 @@ paths:
       - $ref: "#/components/parameters/LogTail"
     get:
       operationId: listLogs
+      x-role: viewer
       tags: [logs]
       summary: Read a job's log, oldest line first
       description: A page also ends once it holds 1 MiB of text. A line's `id` will do as a `cursor`.
@@ -584,6 +626,7 @@ paths:
       - $ref: "#/components/parameters/LogTail"
     get:
       operationId: followLogs
+      x-role: viewer
       tags: [logs]
       summary: Follow a job's log
       parameters: [{$ref: "#/components/parameters/LastEventID"}]
@@ -604,6 +647,7 @@ paths:
       - $ref: "#/components/parameters/LogSearch"
     get:
       operationId: downloadLogs
+      x-role: viewer
       tags: [logs]
       summary: Download a job's log
       responses:
@@ -616,6 +660,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: listMetricPoints
+      x-role: viewer
       tags: [metrics]
       summary: Read what a job's ranks sent with `ry.log`, oldest point first
       parameters:
@@ -635,6 +680,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: downloadMetrics
+      x-role: viewer
       tags: [metrics]
       summary: Download a job's points for a spreadsheet
       parameters:
@@ -652,6 +698,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: listMetricNames
+      x-role: viewer
       tags: [metrics]
       summary: List a job's metrics by name
       parameters:
@@ -667,6 +714,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
       operationId: getCurve
+      x-role: viewer
       tags: [metrics]
       summary: Get a metric as few enough buckets to draw
       description: Each bucket keeps its lowest and highest value, so no spike is lost.
@@ -688,6 +736,7 @@ paths:
   /api/v1/events:
     get:
       operationId: followEvents
+      x-role: viewer
       tags: [events]
       summary: Follow changes to jobs and nodes
       description: Starts after `Last-Event-ID`, or else after `after`, or else now.
@@ -704,6 +753,7 @@ paths:
   /api/v1/nodes:
     get:
       operationId: listNodes
+      x-role: viewer
       tags: [nodes]
       summary: List nodes by name
       parameters:
@@ -720,6 +770,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/NodeName"}]
     get:
       operationId: getNode
+      x-role: viewer
       tags: [nodes]
       summary: Get a node
       responses:
@@ -727,11 +778,22 @@ paths:
           description: The node, as it is now.
           content: {application/json: {schema: {$ref: "#/components/schemas/Node"}}}
         default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: removeNode
+      x-role: admin
+      tags: [nodes]
+      summary: End a node's credential, and free its name
+      parameters:
+        - {name: force, in: query, description: Its jobs go on as if it were lost. Otherwise they cause a 409., schema: {type: boolean}}
+      responses:
+        "204": {description: It is removed.}
+        default: {$ref: "#/components/responses/Problem"}
 
   /api/v1/nodes/{name}/cordon:
     parameters: [{$ref: "#/components/parameters/NodeName"}]
     post:
       operationId: cordonNode
+      x-role: admin
       tags: [nodes]
       summary: Start no more attempts on a node
       parameters: [{$ref: "#/components/parameters/Reason"}]
@@ -745,6 +807,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/NodeName"}]
     post:
       operationId: drainNode
+      x-role: admin
       tags: [nodes]
       summary: Cordon a node, and have its restartable jobs save and move
       parameters: [{$ref: "#/components/parameters/Reason"}]
@@ -758,6 +821,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/NodeName"}]
     post:
       operationId: uncordonNode
+      x-role: admin
       tags: [nodes]
       summary: Lift a cordon, a drain or a quarantine
       responses:
@@ -770,6 +834,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/Digest"}]
     get:
       operationId: getBundle
+      x-role: member
       tags: [bundles]
       summary: Ask whether a bundle is stored
       responses:
@@ -779,6 +844,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     put:
       operationId: putBundle
+      x-role: member
       tags: [bundles]
       summary: Store a bundle, a folder packed as a zstd-compressed tar file
       requestBody:
@@ -794,10 +860,11 @@ paths:
   /api/v1/tokens:
     get:
       operationId: listTokens
+      x-role: admin
       tags: [access]
       summary: List tokens that have not been revoked, by name
       parameters:
-        - {name: kind, in: query, schema: {$ref: "#/components/schemas/TokenKind"}}
+        - {name: role, in: query, schema: {$ref: "#/components/schemas/TokenRole"}}
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
       responses:
@@ -807,6 +874,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     post:
       operationId: createToken
+      x-role: admin
       tags: [access]
       summary: Create a token
       requestBody:
@@ -821,18 +889,50 @@ paths:
   /api/v1/tokens/{name}:
     delete:
       operationId: revokeToken
+      x-role: admin
       tags: [access]
-      summary: Revoke a token, with its sessions and sign-in links
-      description: The last user token cannot be revoked.
+      summary: Revoke a token, with its sessions, sign-in links and open streams
+      description: The last admin's token cannot be revoked. Nodes that have joined with a token stay.
       parameters:
         - {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Text"}}
       responses:
         "204": {description: It is revoked.}
         default: {$ref: "#/components/responses/Problem"}
 
+  /api/v1/audit:
+    get:
+      operationId: listAudit
+      x-role: admin
+      tags: [access]
+      summary: List who did what, newest first
+      description: Every request that changes something, each exec and sign-in, and every request that was forbidden.
+      parameters:
+        - {name: user, in: query, schema: {$ref: "#/components/schemas/Text"}}
+        - {name: search, in: query, description: Entries that have this text in their action or target., schema: {$ref: "#/components/schemas/Text"}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page of entries.
+          content: {application/json: {schema: {$ref: "#/components/schemas/AuditPage"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/cluster:
+    get:
+      operationId: getCluster
+      x-role: viewer
+      tags: [operations]
+      summary: Describe the replica that answers, and its database
+      responses:
+        "200":
+          description: The description.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /api/v1/session:
     get:
       operationId: getSession
+      x-role: viewer
       tags: [access]
       summary: Say who is calling
       responses:
@@ -842,6 +942,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     post:
       operationId: createSession
+      x-role: viewer
       tags: [access]
       summary: Trade a token for a session cookie
       security: [{userToken: []}]
@@ -850,6 +951,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: deleteSession
+      x-role: viewer
       tags: [access]
       summary: Sign out
       responses:
@@ -859,6 +961,7 @@ paths:
   /api/v1/sign-in-links:
     post:
       operationId: createSignInLink
+      x-role: viewer
       tags: [access]
       summary: Create a link that signs a browser in, once
       security: [{userToken: []}]
@@ -885,12 +988,63 @@ paths:
         "303": {description: "To the page: with a session cookie, or with `?link=expired` if the link was spent."}
         default: {$ref: "#/components/responses/Problem"}
 
+  /agent/v1/programs/{machine}:
+    get:
+      operationId: downloadProgram
+      x-role: join
+      tags: [agents]
+      summary: Download the server's own program
+      description: 404 unless the server runs on Linux, on that kind of machine.
+      security: [{joinToken: []}]
+      parameters:
+        - {name: machine, in: path, required: true, description: What `uname -m` prints., schema: {$ref: "#/components/schemas/Text"}}
+      responses:
+        "200": {$ref: "#/components/responses/Bytes"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /agent/v1/node:
+    post:
+      operationId: joinNode
+      x-role: join
+      tags: [agents]
+      summary: Make a secret the credential of a node
+      description: The agent chooses and stores the secret first, so the request can be repeated. 409 if another has the name.
+      security: [{joinToken: []}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/JoinRequest"}}}
+      responses:
+        "204": {description: It has joined.}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: leaveCluster
+      x-role: node
+      tags: [agents]
+      summary: Remove the caller's own node
+      security: [{nodeCredential: []}]
+      responses:
+        "204": {description: It is removed.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /agent/v1/node/drain:
+    post:
+      operationId: drainOwnNode
+      x-role: node
+      tags: [agents]
+      summary: Drain the caller's own node
+      security: [{nodeCredential: []}]
+      parameters: [{$ref: "#/components/parameters/Reason"}]
+      responses:
+        "204": {description: It is draining.}
+        default: {$ref: "#/components/responses/Problem"}
+
   /agent/v1/connect:
     get:
       operationId: connectAgent
+      x-role: node
       tags: [agents]
       summary: Open an agent's websocket
-      security: [{agentToken: []}]
+      security: [{nodeCredential: []}]
       responses:
         "101": {description: The websocket is open.}
         default: {$ref: "#/components/responses/Problem"}
@@ -898,10 +1052,11 @@ paths:
   /agent/v1/tunnels/{ticket}:
     get:
       operationId: acceptTunnel
+      x-role: node
       tags: [agents]
       summary: Open the websocket that the server has asked an agent for
       description: A ticket works once, and only on the replica that gave it out. Any other answers 404.
-      security: [{agentToken: []}]
+      security: [{nodeCredential: []}]
       parameters:
         - {name: ticket, in: path, required: true, schema: {$ref: "#/components/schemas/Text"}}
       responses:
@@ -912,9 +1067,11 @@ paths:
     parameters: [{$ref: "#/components/parameters/Digest"}]
     get:
       operationId: downloadBundle
+      x-role: node
       tags: [agents]
       summary: Download a bundle
-      security: [{agentToken: []}]
+      description: 403 unless a job that is placed on the asking node has it.
+      security: [{nodeCredential: []}]
       responses:
         "200":
           description: The bundle.
@@ -924,13 +1081,13 @@ paths:
   /agent/v1/whereabouts:
     get:
       operationId: locatePath
+      x-role: node
       tags: [agents]
       summary: Ask which nodes have had a path on disks of their own, or what JOB@STEP means
       description: Only on behalf of a job that is placed on the asking node.
-      security: [{agentToken: []}]
+      security: [{nodeCredential: []}]
       parameters:
         - {name: job, in: query, required: true, schema: {$ref: "#/components/schemas/Text"}}
-        - {name: node, in: query, required: true, schema: {$ref: "#/components/schemas/Text"}}
         - {name: path, in: query, required: true, schema: {type: string, minLength: 1}}
       responses:
         "200":
@@ -953,6 +1110,7 @@ paths:
   /metrics:
     get:
       operationId: getMetrics
+      x-role: viewer
       tags: [operations]
       summary: Metrics for Prometheus
       responses:
@@ -1049,8 +1207,9 @@ paths:
 
 components:
   securitySchemes:
-    userToken: {type: http, scheme: bearer, description: A token of kind `user`.}
-    agentToken: {type: http, scheme: bearer, description: A token of kind `agent`.}
+    userToken: {type: http, scheme: bearer, description: "A token with the role `viewer`, `member` or `admin`."}
+    joinToken: {type: http, scheme: bearer, description: A token with the role `join`.}
+    nodeCredential: {type: http, scheme: bearer, description: The secret that a node has joined with. Once the node is removed it gets 410.}
     session: {type: apiKey, in: cookie, name: rankyard_session}
 
   parameters:
@@ -1138,7 +1297,7 @@ components:
       example: {roles: {default: {nodes: 3}}}
 
     JobSpec:
-      description: The job file's fields.
+      description: The job file's fields. To all but a job's owner, each value of an `env` is `(hidden)`.
       x-go-type: job.Spec
       x-go-type-import: {path: github.com/rankyard/rankyard/internal/job}
       type: object
@@ -1213,7 +1372,7 @@ components:
       properties:
         id: {type: string}
         name: {type: string}
-        owner: {type: string, description: The name of the token that submitted it.}
+        owner: {type: string, description: The user whose token submitted it.}
         labels: {$ref: "#/components/schemas/Strings"}
         priority: {type: integer}
         state: {$ref: "#/components/schemas/JobState"}
@@ -1861,23 +2020,40 @@ components:
         digest: {$ref: "#/components/schemas/SHA256"}
         bytes: {type: integer, format: int64}
 
-    TokenKind: {type: string, enum: [user, agent]}
+    TokenRole:
+      type: string
+      enum: [viewer, member, admin, join]
+      description: "`join` is for agents, which trade it for their own credentials."
+    TokenName: {type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}$"}
 
     TokenRequest:
       type: object
-      required: [name, kind]
+      required: [name]
       additionalProperties: false
       properties:
-        name: {type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}$"}
-        kind: {$ref: "#/components/schemas/TokenKind"}
+        name: {$ref: "#/components/schemas/TokenName"}
+        role:
+          description: "`member` by default."
+          allOf: [{$ref: "#/components/schemas/TokenRole"}]
+        user:
+          description: Who owns the jobs that it submits. By default its name.
+          allOf: [{$ref: "#/components/schemas/TokenName"}]
+        lifetime_seconds: {type: integer, format: int64, minimum: 1, maximum: 3153600000, description: By default it does not expire.}
+        servers:
+          description: For `join_command`, the URLs at which nodes reach the replicas. By default that of this request.
+          type: array
+          maxItems: 16
+          items: {type: string, pattern: "^https?://[A-Za-z0-9_.:/\\[\\]-]{1,256}$"}
 
     Token:
       type: object
-      required: [name, kind, created_at]
+      required: [name, user, role, created_at, expires_at]
       properties:
         name: {type: string}
-        kind: {$ref: "#/components/schemas/TokenKind"}
+        user: {type: string}
+        role: {$ref: "#/components/schemas/TokenRole"}
         created_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time, nullable: true}
 
     NewToken:
       allOf:
@@ -1886,6 +2062,46 @@ components:
           required: [secret]
           properties:
             secret: {type: string}
+            join_command: {type: string, description: "Of a join token: what to paste into a shell, to make a machine a node."}
+
+    JoinRequest:
+      type: object
+      required: [node, secret]
+      properties:
+        node: {type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$"}
+        secret: {type: string, pattern: "^ry_[A-Z2-7]{26,64}$"}
+
+    AuditEntry:
+      type: object
+      required: [id, at, user, token, address, action, target, status]
+      properties:
+        id: {type: integer, format: int64}
+        at: {type: string, format: date-time}
+        user: {type: string}
+        token: {type: string, description: Its name.}
+        address: {type: string, description: "Where the connection came from, which may be a proxy."}
+        action: {type: string, description: An `operationId` of this document.}
+        target: {type: string, description: "The values in the request's path, and what it has made."}
+        status: {type: integer, nullable: true, description: Of the answer. Null while there is none.}
+
+    AuditPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}
+        next_cursor: {type: string}
+
+    Cluster:
+      type: object
+      required: [version, time, database_version, database_time, storage, encrypt_runners, fingerprint]
+      properties:
+        version: {type: string}
+        time: {type: string, format: date-time}
+        database_version: {type: string}
+        database_time: {type: string, format: date-time}
+        storage: {type: string, description: Where jobs keep checkpoints by default. Empty for the nodes' own folders.}
+        encrypt_runners: {type: boolean}
+        fingerprint: {type: string, description: Of the generated certificate. Empty if that is not in use.}
 
     TokenPage:
       type: object

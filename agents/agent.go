@@ -18,29 +18,34 @@ import (
 	"time"
 
 	"github.com/rankyard/rankyard/agents/nodedir"
+	"github.com/rankyard/rankyard/agents/uplink"
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/node"
 	"github.com/rankyard/rankyard/internal/pidlock"
+	"github.com/rankyard/rankyard/internal/trust"
 	"github.com/rankyard/rankyard/internal/wake"
 )
 
 // Config is what an agent is started with.
 type Config struct {
-	Server    string // its URL, with no trailing slash
-	Token     string
-	Name      string
-	Dir       string
-	Slots     int    // 0 for one for each GPU, or else each core
-	Advertise string // empty for the address that the connection to the server has
-	ShareGPUs bool   // count a GPU as free even if an outside process holds it
-	Log       *slog.Logger
+	Servers     []string // the replicas' URLs, with no trailing slash
+	Fingerprint trust.Fingerprint
+	JoinToken   string
+	Name        string
+	Dir         string
+	Slots       int    // 0 for one for each GPU, or else each core
+	Advertise   string // empty for the address that the connection to the server has
+	ShareGPUs   bool   // count a GPU as free even if an outside process holds it
+	Log         *slog.Logger
 
 	MetricsListen string // the address of /metrics; empty for none
+	MetricsToken  string // which Prometheus must send
 }
 
 type agent struct {
 	Config
 	dir       nodedir.Node
+	link      *uplink.Link
 	instance  string
 	facts     node.Facts
 	intruders atomic.Pointer[[]node.Intruder] // as last seen
@@ -77,7 +82,10 @@ func Run(ctx context.Context, config Config) error {
 		}
 		defer server.Close()
 	}
-	a.bundles = &bundleCache{dir: a.dir, server: a.Server, token: a.Token}
+	if a.link, err = uplink.Open(uplink.Config{Servers: a.Servers, Fingerprint: a.Fingerprint, JoinToken: a.JoinToken, Node: a.Name, Dir: dir}); err != nil {
+		return err
+	}
+	a.bundles = &bundleCache{dir: a.dir, link: a.link}
 	a.files = newFileServer(a.dir, a.Log)
 	defer a.files.close()
 	if a.instance, err = instanceOf(dir); err != nil {

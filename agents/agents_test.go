@@ -20,6 +20,7 @@ import (
 
 	"github.com/rankyard/rankyard/agents/nodedir"
 	"github.com/rankyard/rankyard/agents/peer"
+	"github.com/rankyard/rankyard/agents/uplink"
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/storage"
@@ -39,8 +40,10 @@ type standIn struct {
 
 // superviseStandIn starts a supervisor that finds a runner with these reports.
 func superviseStandIn(t *testing.T, server string, first wire.FromRunner) standIn {
+	link, err := uplink.Open(uplink.Config{Servers: []string{server}, JoinToken: "token", Node: "box", Dir: t.TempDir()})
+	require.NoError(t, err)
 	a := &agent{
-		Config: Config{Server: server, Name: "box", Log: quiet}, dir: nodedir.Node(t.TempDir()),
+		Config: Config{Name: "box", Log: quiet}, link: link, dir: nodedir.Node(t.TempDir()),
 		reportsChanged: wake.New(), logsGrew: wake.New(), metrics: newMetrics(),
 	}
 	s := newSupervisor(a, "job")
@@ -82,7 +85,7 @@ func TestLocatingOutlastsTheServersAbsence(t *testing.T) {
 	var tries atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case r.URL.RawQuery != "job=job&node=box&path=%2Fckpt":
+		case r.URL.RawQuery != "job=job&path=%2Fckpt":
 			http.Error(w, `{"detail": "no such thing"}`, http.StatusNotFound)
 		case tries.Add(1) < 3:
 			w.WriteHeader(http.StatusServiceUnavailable)

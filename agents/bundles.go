@@ -15,15 +15,16 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/rankyard/rankyard/agents/nodedir"
+	"github.com/rankyard/rankyard/agents/uplink"
 	"github.com/rankyard/rankyard/internal/atomicfile"
 	"github.com/rankyard/rankyard/internal/bundle"
 )
 
 // bundleCache downloads each bundle once for all jobs on the node.
 type bundleCache struct {
-	dir           nodedir.Node
-	server, token string
-	downloads     singleflight.Group
+	dir       nodedir.Node
+	link      *uplink.Link
+	downloads singleflight.Group
 }
 
 func (c *bundleCache) has(digest string) bool {
@@ -36,7 +37,7 @@ func (c *bundleCache) fetch(ctx context.Context, digest string) <-chan singlefli
 	return c.downloads.DoChan(digest, func() (any, error) {
 		return backoff.Retry(ctx, func() (any, error) {
 			err := c.download(ctx, digest)
-			if _, ownDisk := errors.AsType[*fs.PathError](err); ownDisk {
+			if _, ownDisk := errors.AsType[*fs.PathError](err); ownDisk || uplink.Lasts(err) {
 				return nil, backoff.Permanent(err)
 			}
 			return nil, err
@@ -45,7 +46,7 @@ func (c *bundleCache) fetch(ctx context.Context, digest string) <-chan singlefli
 }
 
 func (c *bundleCache) download(ctx context.Context, digest string) error {
-	response, err := getFromServer(ctx, c.server+"/agent/v1/bundles/"+digest, c.token)
+	response, err := c.link.Get(ctx, "/agent/v1/bundles/"+digest)
 	if err != nil {
 		return err
 	}

@@ -4,25 +4,21 @@ package agents
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"strings"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"github.com/gorilla/websocket"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rankyard/rankyard/agents/uplink"
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/wake"
 )
 
 type serverConn = wire.Conn[wire.FromServer, wire.FromAgent]
-
-// errRefused is an answer that trying again will not change.
-var errRefused = errors.New("the server refuses this agent")
 
 func newBackOff() *backoff.ExponentialBackOff {
 	pauses := backoff.NewExponentialBackOff()
@@ -37,7 +33,10 @@ func (a *agent) stayConnected(ctx context.Context) error {
 			pauses.Reset()
 			lastComplaint = ""
 		})
-		if errors.Is(err, errRefused) {
+		if errors.Is(err, uplink.ErrRemoved) {
+			a.releaseAll(ctx)
+		}
+		if errors.Is(err, uplink.ErrRefused) {
 			return err
 		}
 		if ctx.Err() == nil && err.Error() != lastComplaint {
@@ -52,14 +51,17 @@ func (a *agent) stayConnected(ctx context.Context) error {
 // connect serves one connection. Nothing is carried over from the last: the server
 // sends the whole desired state, and the agent all its reports.
 func (a *agent) connect(ctx context.Context, accepted func()) error {
-	socket, err := a.dial(ctx)
+	defer a.link.MoveOn()
+	socket, err := a.link.Connect(ctx)
 	if err != nil {
 		return err
 	}
 	conn := wire.NewConn[wire.FromServer, wire.FromAgent](socket, nil)
 	defer conn.Close()
-	hello := wire.Hello{Protocol: wire.AgentProtocol, Node: a.Name, Instance: a.instance, Facts: a.factsFor(socket.LocalAddr())}
-	hello.FilesKey = a.files.key
+	hello := wire.Hello{
+		Protocol: wire.AgentProtocol, Oldest: wire.OldestAgentProtocol,
+		Node: a.Name, Instance: a.instance, Facts: a.factsFor(socket.LocalAddr()), FilesKey: a.files.key,
+	}
 	if hello.FilesAddress, err = a.files.serveOn(hello.Facts.Address); err != nil {
 		a.Log.Warn("jobs on other nodes will not reach this node's checkpoints", "error", err)
 	}
@@ -82,7 +84,9 @@ func (a *agent) connect(ctx context.Context, accepted func()) error {
 			case err != nil:
 				return err
 			case message.Refusal != "":
-				return fmt.Errorf("%w: %s", errRefused, message.Refusal)
+				return fmt.Errorf("%w: %s", uplink.ErrRefused, message.Refusal)
+			case message.Welcome != nil && message.Welcome.Version != hello.Facts.Version:
+				a.Log.Info("the server is another build", "version", message.Welcome.Version, "protocol", message.Welcome.Protocol)
 			case message.Stored != nil:
 				stored <- *message.Stored
 			case message.Question != nil:
@@ -91,7 +95,7 @@ func (a *agent) connect(ctx context.Context, accepted func()) error {
 				if revision == 0 {
 					accepted()
 					a.metrics.connected.Set(1)
-					a.Log.Info("connected", "server", a.Server, "node", a.Name, "address", hello.Facts.Address,
+					a.Log.Info("connected", "server", a.link.Server(), "node", a.Name, "address", hello.Facts.Address,
 						"slots", hello.Facts.Slots, "gpus", len(hello.Facts.GPUs))
 				}
 				revision = message.Desired.Revision
@@ -102,30 +106,15 @@ func (a *agent) connect(ctx context.Context, accepted func()) error {
 	return group.Wait()
 }
 
-func (a *agent) dial(ctx context.Context) (*websocket.Conn, error) {
-	// No proxy: the connection's own address is what the node advertises.
-	dialer := websocket.Dialer{HandshakeTimeout: 5 * time.Second}
-	url := "ws" + strings.TrimPrefix(a.Server, "http") + "/agent/v1/connect"
-	socket, response, err := dialer.DialContext(ctx, url, http.Header{"Authorization": {"Bearer " + a.Token}})
-	if response == nil {
-		return nil, err
+// releaseAll ends the node's jobs, which have gone on without it.
+func (a *agent) releaseAll(ctx context.Context) {
+	a.apply(ctx, wire.Desired{})
+	a.mu.Lock()
+	leaving := slices.Collect(maps.Values(a.supervisors))
+	a.mu.Unlock()
+	for _, s := range leaving {
+		<-s.gone
 	}
-	defer response.Body.Close()
-	if err == nil {
-		return socket, nil
-	}
-	if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
-		return nil, fmt.Errorf("%w: %s", errRefused, complaintIn(response))
-	}
-	return nil, errors.New(complaintIn(response))
-}
-
-func complaintIn(response *http.Response) string {
-	var problem struct{ Detail string }
-	if json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Detail == "" {
-		return "the server answered " + response.Status
-	}
-	return problem.Detail
 }
 
 func ping(ctx context.Context, conn *serverConn) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/rankyard/rankyard/agents/uplink"
 	"github.com/rankyard/rankyard/agents/wire"
 )
 
@@ -31,12 +32,14 @@ func (s *supervisor) locate(ctx context.Context, paths []string) {
 
 // whereabouts keeps trying for as long as the fault is the server's or the network's.
 func (a *agent) whereabouts(ctx context.Context, jobID, path string) wire.Whereabouts {
-	query := url.Values{"job": {jobID}, "node": {a.Name}, "path": {path}}
+	query := url.Values{"job": {jobID}, "path": {path}}
 	found, err := backoff.Retry(ctx, func() (found wire.Whereabouts, err error) {
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
-		response, err := getFromServer(ctx, a.Server+"/agent/v1/whereabouts?"+query.Encode(), a.Token)
-		if err != nil {
+		response, err := a.link.Get(ctx, "/agent/v1/whereabouts?"+query.Encode())
+		if uplink.Lasts(err) {
+			return found, backoff.Permanent(err)
+		} else if err != nil {
 			return found, err
 		}
 		defer response.Body.Close()

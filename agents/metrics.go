@@ -51,7 +51,7 @@ func (m *metrics) countTraffic(before, now map[job.TrafficKind]job.Traffic) {
 	}
 }
 
-// serveMetrics serves /metrics, to those who have the agent's own token, until the server is closed.
+// serveMetrics serves /metrics, to those who have its token, until the server is closed.
 func (a *agent) serveMetrics() (*http.Server, error) {
 	listener, err := net.Listen("tcp", a.MetricsListen)
 	if err != nil {
@@ -59,9 +59,9 @@ func (a *agent) serveMetrics() (*http.Server, error) {
 	}
 	routes, gather := http.NewServeMux(), promhttp.HandlerFor(a.metrics.registry, promhttp.HandlerOpts{})
 	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+a.Token)) != 1 {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+a.MetricsToken)) != 1 {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			http.Error(w, "send this agent's own token, as Authorization: Bearer TOKEN", http.StatusUnauthorized)
+			http.Error(w, "send this agent's RANKYARD_METRICS_TOKEN, as Authorization: Bearer TOKEN", http.StatusUnauthorized)
 			return
 		}
 		gather.ServeHTTP(w, r)

@@ -20,7 +20,7 @@ func (a *agent) openTunnel(ctx context.Context, question wire.Question) *wire.Fa
 	}
 	dialling, cancel := context.WithTimeout(ctx, question.Timeout)
 	defer cancel()
-	conn, err := tunnel.DialBack(dialling, a.Server, a.Token, ticket)
+	conn, err := a.link.DialBack(dialling, ticket)
 	if err != nil {
 		return wire.Faultf(wire.FaultAway, "its agent could not dial the server back: %v", err)
 	}

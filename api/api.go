@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"strconv"
 
@@ -15,8 +16,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rankyard/rankyard"
+	"github.com/rankyard/rankyard/api/gate"
 	"github.com/rankyard/rankyard/api/hub"
 	"github.com/rankyard/rankyard/api/openapi"
+	"github.com/rankyard/rankyard/internal/trust"
 	"github.com/rankyard/rankyard/store"
 )
 
@@ -28,6 +31,11 @@ type Config struct {
 	Log     *slog.Logger
 	Storage string // where jobs keep checkpoints by default; empty for the nodes' own disks
 	Encrypt bool   // new jobs' traffic between runners
+
+	Revocations *Revocations
+	Limits      gate.Limits
+	Address     *net.TCPAddr      // that the replica listens on
+	Fingerprint trust.Fingerprint // of the generated certificate, if that is in use
 }
 
 // server implements openapi.StrictServerInterface.
@@ -36,6 +44,7 @@ type server struct {
 	definition *openapi3.T
 	router     *chi.Mux
 	tunnels    *hub.Tunnels
+	gate       *gate.Gate[store.Hash]
 }
 
 // New returns the router for all routes.
@@ -45,6 +54,7 @@ func New(config Config) (*chi.Mux, error) {
 		return nil, fmt.Errorf("reading openapi.yaml: %w", err)
 	}
 	s := &server{Config: config, definition: definition, router: chi.NewRouter(), tunnels: hub.NewTunnels(config.Store)}
+	s.gate = gate.New[store.Hash](config.Limits)
 	s.registerMetrics()
 	s.router.Use(s.guard)
 	s.routeDashboard()
@@ -60,6 +70,19 @@ type exchange struct {
 	request *http.Request
 	header  http.Header // of the response
 	caller  store.Token // zero on a route that wants no credential
+	hash    store.Hash  // of the caller's token or session
+	target  string      // for the audit trail
+}
+
+// address is where the connection comes from.
+func (e *exchange) address() string {
+	host, _, _ := net.SplitHostPort(e.request.RemoteAddr)
+	return host
+}
+
+// encrypted reports whether the caller has used TLS, if only up to a proxy.
+func (e *exchange) encrypted() bool {
+	return e.request.TLS != nil || e.request.Header.Get("X-Forwarded-Proto") == "https"
 }
 
 type exchangeKey struct{}
@@ -72,6 +95,7 @@ type direct func(http.ResponseWriter) error
 
 func (d direct) VisitConnectAgentResponse(w http.ResponseWriter) error    { return d(w) }
 func (d direct) VisitDownloadBundleResponse(w http.ResponseWriter) error  { return d(w) }
+func (d direct) VisitDownloadProgramResponse(w http.ResponseWriter) error { return d(w) }
 func (d direct) VisitFollowEventsResponse(w http.ResponseWriter) error    { return d(w) }
 func (d direct) VisitFollowLogsResponse(w http.ResponseWriter) error      { return d(w) }
 func (d direct) VisitGetMetricsResponse(w http.ResponseWriter) error      { return d(w) }

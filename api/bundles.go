@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -39,6 +40,9 @@ func (s *server) PutBundle(ctx context.Context, request openapi.PutBundleRequest
 }
 
 func (s *server) DownloadBundle(ctx context.Context, request openapi.DownloadBundleRequestObject) (openapi.DownloadBundleResponseObject, error) {
+	if needs, err := s.Store.NeedsBundle(ctx, callerOf(ctx).Name, request.Digest); !needs {
+		return nil, cmp.Or[error](err, forbidden("no job on %s has this code", callerOf(ctx).Name))
+	}
 	size, err := s.Store.BundleSize(ctx, request.Digest)
 	return direct(func(w http.ResponseWriter) error {
 		w.Header().Set("Content-Type", "application/octet-stream")

@@ -38,7 +38,7 @@ func (s *server) ListCheckpoints(ctx context.Context, request openapi.ListCheckp
 
 func (s *server) GetCheckpoint(ctx context.Context, request openapi.GetCheckpointRequestObject) (openapi.GetCheckpointResponseObject, error) {
 	if reference, is := job.ParseCheckpointReference(request.ID); is {
-		c, err := s.Store.FindCheckpoint(ctx, reference, store.Asker{Owner: exchangeOf(ctx).caller.Name})
+		c, err := s.Store.FindCheckpoint(ctx, reference, store.Asker{Owner: callerOf(ctx).User})
 		return openapi.GetCheckpoint200JSONResponse(renderCheckpoint(c)), err
 	}
 	c, err := s.Store.Checkpoint(ctx, request.ID)
@@ -46,13 +46,24 @@ func (s *server) GetCheckpoint(ctx context.Context, request openapi.GetCheckpoin
 }
 
 func (s *server) PinCheckpoint(ctx context.Context, request openapi.PinCheckpointRequestObject) (openapi.PinCheckpointResponseObject, error) {
-	c, err := s.Store.SetPinned(ctx, request.ID, true)
-	return openapi.PinCheckpoint200JSONResponse(renderCheckpoint(c)), missing(err, "id", "checkpoint", request.ID)
+	c, err := s.pinCheckpoint(ctx, request.ID, true)
+	return openapi.PinCheckpoint200JSONResponse(renderCheckpoint(c)), err
 }
 
 func (s *server) UnpinCheckpoint(ctx context.Context, request openapi.UnpinCheckpointRequestObject) (openapi.UnpinCheckpointResponseObject, error) {
-	c, err := s.Store.SetPinned(ctx, request.ID, false)
-	return openapi.UnpinCheckpoint200JSONResponse(renderCheckpoint(c)), missing(err, "id", "checkpoint", request.ID)
+	c, err := s.pinCheckpoint(ctx, request.ID, false)
+	return openapi.UnpinCheckpoint200JSONResponse(renderCheckpoint(c)), err
+}
+
+func (s *server) pinCheckpoint(ctx context.Context, id string, pinned bool) (store.Checkpoint, error) {
+	c, err := s.Store.Checkpoint(ctx, id)
+	if err == nil {
+		err = s.checkControl(ctx, c.Job, "pin or unpin its checkpoints")
+	}
+	if err == nil {
+		c, err = s.Store.SetPinned(ctx, id, pinned)
+	}
+	return c, missing(err, "id", "checkpoint", id)
 }
 
 func (s *server) DeleteCheckpoint(ctx context.Context, request openapi.DeleteCheckpointRequestObject) (openapi.DeleteCheckpointResponseObject, error) {
@@ -70,12 +81,15 @@ func (s *server) queueDeletion(ctx context.Context, c store.Checkpoint, body *op
 	if err != nil {
 		return none, err
 	}
+	if !controls(ctx, saver.Owner) {
+		return none, notInControl(saver.ID, saver.Owner, "delete what it has saved")
+	}
 	spec := job.DeletionOf(c.Checkpoint, saver.Spec)
 	spec.BaseEnv = valueOr(body, openapi.DeletionRequest{}).BaseEnv
 	if err := spec.Validate(); err != nil {
 		return none, err
 	}
-	id, err := s.Store.DeleteCheckpoint(ctx, c.ID, store.Submission{Owner: exchangeOf(ctx).caller.Name, Storage: s.Storage, Spec: spec})
+	id, err := s.Store.DeleteCheckpoint(ctx, c.ID, store.Submission{Owner: callerOf(ctx).User, Storage: s.Storage, Spec: spec})
 	if err != nil {
 		return none, err
 	}

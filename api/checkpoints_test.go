@@ -161,10 +161,10 @@ func TestABuiltInJobDeletesACheckpointBesideTraining(t *testing.T) {
 func TestAnAgentLearnsWhereAPathIs(t *testing.T) {
 	s := startSaver(t)
 	s.spool(false, saved(1, job.CheckpointDurable))
-	asker, route := s.as(s.newToken("nodes", "agent")), "/agent/v1/whereabouts?path=local:/ckpt/&job="+s.key.Job
+	asker, route := s.as(s.agent.credential), "/agent/v1/whereabouts?path=local:/ckpt/&job="+s.key.Job
 	assert.Equal(t,
 		wire.Whereabouts{Path: "local:/ckpt/", Keepers: []wire.Keeper{{Node: "box", Address: "box:9", Ticket: wire.Ticket([]byte("key"), "/ckpt"), Newest: "c1"}}},
-		get[wire.Whereabouts](asker, route+"&node=box"))
-	expect[any](asker, http.StatusNotFound, "GET "+route+"&node=other", "")
+		get[wire.Whereabouts](asker, route))
+	expect[any](s.as(s.join("other")), http.StatusNotFound, "GET "+route, "")
 	assert.NotContains(t, string(s.call("GET /api/v1/nodes", "").body), "files")
 }

@@ -17,7 +17,7 @@ func (s *server) Exec(ctx context.Context, request openapi.ExecRequestObject) (o
 	if err != nil {
 		return nil, missing(err, "id", "job", request.ID)
 	}
-	if exchangeOf(ctx).caller.Name != j.Owner {
+	if callerOf(ctx).User != j.Owner {
 		return nil, problemf(http.StatusForbidden, "", "job %s belongs to %s, who alone may run commands in it", j.ID, j.Owner)
 	}
 	rank := wire.Rank{Role: valueOr(request.Params.Role, j.Spec.Roles[0].Name), Rank: valueOr(request.Params.Rank, 0)}

@@ -17,7 +17,7 @@ func (s *server) GetFolder(ctx context.Context, request openapi.GetFolderRequest
 		return nil, err
 	}
 	rendered := openapi.GetFolder200JSONResponse{Jobs: f.Jobs, Nodes: f.Nodes}
-	if refusal := f.checkDeletion(exchangeOf(ctx).caller); refusal != nil {
+	if refusal := f.checkDeletion(ctx); refusal != nil {
 		rendered.KeptBecause = new(refusal.Error())
 	}
 	return rendered, nil
@@ -40,7 +40,7 @@ func (s *server) DeleteFolder(ctx context.Context, request openapi.DeleteFolderR
 	if err != nil {
 		return nil, err
 	}
-	return s.forward(ctx, request.Node, wire.RouteFolder, f.subject()), f.checkDeletion(exchangeOf(ctx).caller)
+	return s.forward(ctx, request.Node, wire.RouteFolder, f.subject()), f.checkDeletion(ctx)
 }
 
 func (s *server) forwardToFolder(ctx context.Context, jobID, node, route string) (direct, error) {
@@ -64,7 +64,11 @@ func (s *server) folderOf(ctx context.Context, jobID string) (f jobFolder, err e
 
 func (s *server) folderOn(ctx context.Context, jobID, node string) (jobFolder, error) {
 	f, err := s.folderOf(ctx, jobID)
-	if err == nil && !slices.Contains(f.Nodes, node) {
+	switch {
+	case err != nil:
+	case !controls(ctx, f.Owner): // shipped code often has secrets beside it
+		err = notInControl(jobID, f.Owner, "reach its folder")
+	case !slices.Contains(f.Nodes, node):
 		err = problemf(http.StatusNotFound, "node", "job %s has not run on %s", jobID, node)
 	}
 	return f, err
@@ -77,10 +81,10 @@ func (f jobFolder) subject() wire.Folder {
 	return wire.Folder{Origin: f.job.Origin, Bundle: f.job.Spec.Bundle}
 }
 
-func (f jobFolder) checkDeletion(caller store.Token) error {
+func (f jobFolder) checkDeletion(ctx context.Context) error {
 	switch {
-	case caller.Name != f.Owner:
-		return problemf(http.StatusForbidden, "", "the folder of job %s belongs to %s, who alone may delete it", f.job.ID, f.Owner)
+	case !controls(ctx, f.Owner):
+		return notInControl(f.job.ID, f.Owner, "delete its folder")
 	case f.job.Spec.Workdir != "":
 		return problemf(http.StatusConflict, "", "job %s has no folder of its own to delete: it ran in place, in your %s", f.job.ID, f.job.Spec.Workdir)
 	case f.Active != "":

@@ -28,7 +28,7 @@ import (
 
 // dialBack has the agent serve a node's folders to a replica. In place of a command, an exec tells what it was asked.
 func (a agent) dialBack(to fixture) nodedir.Node {
-	node, token, routes := nodedir.Node(a.t.TempDir()), to.newToken("tunnels", "agent"), http.NewServeMux()
+	node, link, routes := nodedir.Node(a.t.TempDir()), a.linkTo(to.url), http.NewServeMux()
 	folder.Service{Node: node, WhileUnused: func(_ string, act func()) bool { act(); return true }}.Register(routes)
 	routes.Handle(wire.RouteExec, wire.Route(func(w http.ResponseWriter, r *http.Request, rank wire.Rank) *wire.Fault {
 		assert.Empty(a.t, r.Header.Get("Authorization"), "a node never sees a user's token")
@@ -46,7 +46,7 @@ func (a agent) dialBack(to fixture) nodedir.Node {
 	open := func(ctx context.Context, question wire.Question) {
 		var ticket string
 		assert.NoError(a.t, json.Unmarshal(question.Payload, &ticket))
-		if conn, err := tunnel.DialBack(ctx, to.url, token, ticket); err == nil {
+		if conn, err := link.DialBack(ctx, ticket); err == nil {
 			succeeded.Store("acceptTunnel", true)
 			running.Go(func() { tunnel.Serve(ctx, conn, routes) })
 			_ = a.Send(wire.FromAgent{Answer: &wire.Answer{ID: question.ID}})
@@ -103,12 +103,12 @@ func TestFilesAreReadThroughAnyReplicaAndOnlyInsideTheFolder(t *testing.T) {
 	assert.Equal(t, "on box: gone does not exist", expect[client.Problem](other, http.StatusNotFound, "GET "+box+"?path=gone", "").Detail)
 	expect[client.Problem](other, http.StatusBadRequest, "GET "+box+"?subject={}", "")
 	expect[client.Problem](other, http.StatusNotFound, "GET "+s.path+"/folder/stranger", "")
-	expect[client.Problem](s.as(s.newToken("guesser", "agent")), http.StatusNotFound, "GET /agent/v1/tunnels/guess", "")
+	expect[client.Problem](s.as(s.agent.credential), http.StatusNotFound, "GET /agent/v1/tunnels/guess", "")
 }
 
 func TestOnlyItsOwnerDeletesAFolderAndOnlyAfterTheJob(t *testing.T) {
 	s := startSaver(t)
-	ada, line := s.as(s.newToken("ada", "user")), "DELETE "+s.path+"/folder/box"
+	ada, line := s.as(s.newToken("ada", "member")), "DELETE "+s.path+"/folder/box"
 	assert.Contains(t, s.refusal(line), "is using the folder")
 	assert.Contains(t, *get[client.Folder](s.fixture, s.path+"/folder").KeptBecause, "is using the folder")
 	s.report.Ranks[0].Exit, s.report.Ranks[1].Exit = &job.Exit{}, &job.Exit{}
@@ -159,7 +159,7 @@ func TestExecReachesTheRanksNodeForTheOwnerAlone(t *testing.T) {
 	assert.NoError(t, err, "the node's hanging up comes through")
 
 	line := "GET " + s.path + "/exec"
-	expect[client.Problem](s.as(s.newToken("ada", "user")), http.StatusForbidden, line, "")
+	expect[client.Problem](s.as(s.newToken("ada", "member")), http.StatusForbidden, line, "")
 	assert.Equal(t, "Upgrade", *expect[client.Problem](s.fixture, http.StatusBadRequest, line, "").Field)
 	// Any page may open a websocket, and the browser would send the cookie along.
 	cookie := s.call("POST /api/v1/session", "").Cookies()[0]

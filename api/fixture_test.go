@@ -28,12 +28,16 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/rankyard/rankyard"
+	"github.com/rankyard/rankyard/agents/uplink"
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/api/client"
+	"github.com/rankyard/rankyard/api/gate"
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/node"
+	"github.com/rankyard/rankyard/internal/secret"
 	"github.com/rankyard/rankyard/internal/server"
 	"github.com/rankyard/rankyard/internal/testkit"
+	"github.com/rankyard/rankyard/internal/trust"
 	"github.com/rankyard/rankyard/store/storetest"
 )
 
@@ -80,6 +84,7 @@ type fixture struct {
 	t                *testing.T
 	url, databaseURL string
 	token            string
+	limits           gate.Limits
 }
 
 func serve(t *testing.T) fixture { return fixture{t: t, databaseURL: storetest.URL(t)}.replica() }
@@ -97,7 +102,7 @@ func (f fixture) replica() fixture {
 		defer close(token)
 		assert.NoError(t, server.Run(ctx, server.Config{
 			Listener: listener, DatabaseURL: f.databaseURL, NodeTimeout: time.Hour, Storage: "/default", Log: slog.New(slog.DiscardHandler),
-			FirstToken: func(_, secret string) { token <- secret },
+			Limits: f.limits, FirstToken: func(_, secret string, _ trust.Fingerprint) { token <- secret },
 		}))
 	}()
 	t.Cleanup(func() {
@@ -183,8 +188,8 @@ func (f fixture) awaitState(id string, state client.JobState) (j client.Job) {
 	return j
 }
 
-func (f fixture) newToken(name, kind string) string {
-	return expect[client.NewToken](f, http.StatusCreated, "POST /api/v1/tokens", fmt.Sprintf(`{"name": %q, "kind": %q}`, name, kind)).Secret
+func (f fixture) newToken(name, role string) string {
+	return expect[client.NewToken](f, http.StatusCreated, "POST /api/v1/tokens", fmt.Sprintf(`{"name": %q, "role": %q}`, name, role)).Secret
 }
 
 // events reads a stream of server-sent events, and checks each against its schema.
@@ -225,18 +230,44 @@ func (e *events) next(into any) bool {
 // agent speaks the agents' protocol, as the test directs.
 type agent struct {
 	*wire.Conn[wire.FromServer, wire.FromAgent]
-	t *testing.T
+	t                *testing.T
+	name, credential string
 }
 
 func (f fixture) connect(protocol int) agent { return f.connectAs("box", protocol) }
 
+// join returns a new node's credential.
+func (f fixture) join(name string) string {
+	credential := secret.New()
+	expect[any](f.as(f.newToken(name, "join")), http.StatusNoContent, "POST /agent/v1/node", fmt.Sprintf(`{"node": %q, "secret": %q}`, name, credential))
+	return credential
+}
+
 func (f fixture) connectAs(name string, protocol int) agent {
-	header := http.Header{"Authorization": {"Bearer " + f.newToken(name, "agent")}}
+	return f.connectWith(f.join(name), name, protocol)
+}
+
+// linkTo returns the way of the agent's own code to some replicas.
+func (a agent) linkTo(urls ...string) *uplink.Link {
+	dir := a.t.TempDir()
+	require.NoError(a.t, os.WriteFile(uplink.CredentialPath(dir), fmt.Appendf(nil, `{"version": 1, "node": %q, "secret": %q}`, a.name, a.credential), 0o600))
+	link, err := uplink.Open(uplink.Config{Servers: urls, Node: a.name, Dir: dir})
+	require.NoError(a.t, err)
+	return link
+}
+
+func (f fixture) dial(credential, name string) agent {
+	header := http.Header{"Authorization": {"Bearer " + credential}}
 	socket, _, err := websocket.DefaultDialer.Dial("ws"+f.url[len("http"):]+"/agent/v1/connect", header)
 	require.NoError(f.t, err)
 	succeeded.Store("connectAgent", true)
-	a := agent{wire.NewConn[wire.FromServer, wire.FromAgent](socket, nil), f.t}
+	a := agent{wire.NewConn[wire.FromServer, wire.FromAgent](socket, nil), f.t, name, credential}
 	f.t.Cleanup(a.Close)
+	return a
+}
+
+func (f fixture) connectWith(credential, name string, protocol int) agent {
+	a := f.dial(credential, name)
 	facts := node.Facts{Slots: 2, GPUs: []node.GPU{{Index: "0"}, {Index: "1"}}}
 	require.NoError(f.t, a.Send(wire.FromAgent{Hello: &wire.Hello{Protocol: protocol, Node: name, Facts: facts, FilesAddress: name + ":9", FilesKey: []byte("key")}}))
 	return a

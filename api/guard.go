@@ -10,17 +10,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/go-chi/chi/v5"
-
-	"github.com/rankyard/rankyard/internal/bundle"
 )
-
-const maxJSONBytes = 1 << 20
 
 // guard lets a request through only if openapi.yaml has its route, and it has the
 // credential and the input that the route wants.
@@ -28,26 +25,57 @@ func (s *server) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
-		e := &exchange{header: w.Header()}
-		e.request = r.WithContext(context.WithValue(r.Context(), exchangeKey{}, e))
-		input, err := s.findRoute(w, e.request)
-		if err == nil {
-			e.caller, err = s.authenticate(e.request, *cmp.Or(input.Route.Operation.Security, &s.definition.Security))
+		if err := s.admit(w, r, next); err != nil {
+			s.refuse(w, r, err)
 		}
+	})
+}
+
+func (s *server) admit(w http.ResponseWriter, r *http.Request, next http.Handler) error {
+	e := &exchange{request: r, header: w.Header()}
+	input, err := s.findRoute(w, e)
+	if err != nil {
+		return err
+	}
+	leave, err := s.authenticate(e, input.Route.Operation)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	ctx := context.WithValue(r.Context(), exchangeKey{}, e)
+	if e.caller.ID != 0 && r.Method == http.MethodGet { // a change is let finish, above all a token's own revocation
+		var stop func()
+		ctx, stop = s.Revocations.watch(ctx, e.hash)
+		defer stop()
+	}
+	e.request = r.WithContext(ctx)
+	input.Request = e.request
+	return s.audit(w, e, input.Route, func(w http.ResponseWriter) {
+		err := checkRole(e.caller, input.Route.Operation)
 		if err == nil {
 			err = validate(w, input)
 		}
 		if err != nil {
-			s.fail(w, r, err)
+			s.refuse(w, r, err)
 			return
 		}
 		next.ServeHTTP(w, e.request)
 	})
 }
 
-func (s *server) findRoute(w http.ResponseWriter, r *http.Request) (*openapi3filter.RequestValidationInput, error) {
+// refuse does not wait for a body, as net/http would to use the connection again.
+func (s *server) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	if r.ContentLength != 0 && r.ProtoMajor == 1 {
+		w.Header().Set("Connection", "close")
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second)) // or else the connection has ended
+	}
+	s.fail(w, r, err)
+}
+
+func (s *server) findRoute(w http.ResponseWriter, e *exchange) (*openapi3filter.RequestValidationInput, error) {
+	r := e.request
 	path := cmp.Or(r.URL.RawPath, r.URL.Path) // as chi routes
-	for _, method := range []string{r.Method, http.MethodGet, http.MethodPost, http.MethodDelete} {
+	for _, method := range []string{r.Method, http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
 		match := chi.NewRouteContext()
 		pattern := s.router.Find(match, method, path)
 		item := s.definition.Paths.Value(pattern)
@@ -63,8 +91,9 @@ func (s *server) findRoute(w http.ResponseWriter, r *http.Request) (*openapi3fil
 		for i, name := range match.URLParams.Keys {
 			parameters[name] = match.URLParams.Values[i]
 		}
+		e.target = strings.Join(match.URLParams.Values, " ")
 		route := &routers.Route{Spec: s.definition, Path: pattern, PathItem: item, Method: method, Operation: item.GetOperation(method)}
-		return &openapi3filter.RequestValidationInput{Request: r, PathParams: parameters, Route: route}, nil
+		return &openapi3filter.RequestValidationInput{PathParams: parameters, Route: route}, nil
 	}
 	return nil, problemf(http.StatusNotFound, "", "there is no such route; /openapi.yaml lists them")
 }
@@ -74,11 +103,9 @@ func validate(w http.ResponseWriter, input *openapi3filter.RequestValidationInpu
 	if err := checkParameters(input); err != nil {
 		return err
 	}
-	limit := int64(maxJSONBytes)
-	if body != nil && body.Value.Content["application/json"] == nil {
-		limit = bundle.MaxBytes
+	if err := boundBody(w, r, body); err != nil {
+		return err
 	}
-	r.Body = http.MaxBytesReader(w, r.Body, limit)
 	input.Options = &openapi3filter.Options{
 		SkipSettingDefaults: true,
 		ExcludeRequestBody:  body != nil && body.Value.Extensions["x-checked-by-handler"] == true,
@@ -88,9 +115,6 @@ func validate(w http.ResponseWriter, input *openapi3filter.RequestValidationInpu
 	operation.Security = &openapi3.SecurityRequirements{}
 	input.Route.Operation = &operation
 	err := openapi3filter.ValidateRequest(r.Context(), input)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return err
-	}
 	if refusal, ok := errors.AsType[*openapi3filter.RequestError](err); ok {
 		return nameTheField(refusal)
 	}

@@ -47,6 +47,9 @@ func (s *server) UnpinIndexVersion(ctx context.Context, request openapi.UnpinInd
 func (s *server) pinIndexVersion(ctx context.Context, jobID, index, version string, pinned bool) (openapi.IndexVersion, error) {
 	v, err := s.indexVersion(ctx, jobID, index, version)
 	if err == nil {
+		err = s.checkControl(ctx, v.Job, "pin or unpin what it has built")
+	}
+	if err == nil {
 		err = s.Store.SetIndexVersionPinned(ctx, v, pinned)
 	}
 	v.Pinned = pinned

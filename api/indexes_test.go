@@ -117,9 +117,9 @@ func TestIndexVersionsAreNotCheckpoints(t *testing.T) {
 	for _, line := range []string{"GET /api/v1/checkpoints/v2", "DELETE /api/v1/checkpoints/v2", "PUT /api/v1/checkpoints/v2/pin"} {
 		expect[any](s.fixture, http.StatusNotFound, line, "")
 	}
-	asker := s.as(s.newToken("nodes", "agent"))
+	asker := s.as(s.agent.credential)
 	for path, newest := range map[string]string{"/ckpt": "c1", "/ckpt/index": "v2"} {
-		assert.Equal(t, newest, get[wire.Whereabouts](asker, "/agent/v1/whereabouts?node=box&job="+s.key.Job+"&path="+path).Keepers[0].Newest)
+		assert.Equal(t, newest, get[wire.Whereabouts](asker, "/agent/v1/whereabouts?job="+s.key.Job+"&path="+path).Keepers[0].Newest)
 	}
 }
 

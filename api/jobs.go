@@ -32,7 +32,7 @@ func (s *server) submit(ctx context.Context, submission store.Submission, key *s
 		return rendered, false, err
 	}
 	submission.Spec.Name = cmp.Or(submission.Spec.Name, submission.Spec.DefaultName())
-	submission.Owner, submission.IdempotencyKey, submission.Storage = exchangeOf(ctx).caller.Name, valueOr(key, ""), s.Storage
+	submission.Owner, submission.IdempotencyKey, submission.Storage = callerOf(ctx).User, valueOr(key, ""), s.Storage
 	submission.Encrypt = s.Encrypt
 	j, created, err := s.Store.CreateJob(ctx, submission)
 	switch {
@@ -41,6 +41,7 @@ func (s *server) submit(ctx context.Context, submission store.Submission, key *s
 	case err != nil:
 		return rendered, false, err
 	case created:
+		noteTarget(ctx, j.ID)
 		exchangeOf(ctx).header.Set("Location", "/api/v1/jobs/"+j.ID)
 		return renderJob(j), true, nil
 	default:
@@ -72,7 +73,10 @@ func (s *server) GetJob(ctx context.Context, request openapi.GetJobRequestObject
 }
 
 func (s *server) CancelJob(ctx context.Context, request openapi.CancelJobRequestObject) (openapi.CancelJobResponseObject, error) {
-	if err := s.Store.CancelJob(ctx, request.ID, exchangeOf(ctx).caller.Name); err != nil {
+	if err := s.checkControl(ctx, request.ID, "cancel it"); err != nil {
+		return nil, err
+	}
+	if err := s.Store.CancelJob(ctx, request.ID, callerOf(ctx).User); err != nil {
 		return nil, err
 	}
 	j, err := s.job(ctx, request.ID)
@@ -89,7 +93,7 @@ func (s *server) job(ctx context.Context, id string) (openapi.Job, error) {
 	if err != nil {
 		return openapi.Job{}, missing(err, "id", "job", id)
 	}
-	rendered := renderJob(j)
+	rendered := renderJob(shownTo(callerOf(ctx), j))
 	if rendered.Indexes, err = s.indexesOf(ctx, id); err != nil {
 		return rendered, err
 	}

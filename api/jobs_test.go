@@ -61,9 +61,9 @@ func TestProblemsNameTheField(t *testing.T) {
 		{404, "id", "DELETE /api/v1/checkpoints/nothing", ""},
 		{404, "id", "PUT /api/v1/checkpoints/nothing/pin", ""},
 		{404, "job", "GET /api/v1/events?job=nothing", ""},
-		{400, "kind", "POST /api/v1/tokens", `{"name": "a", "kind": "root"}`},
-		{400, "name", "POST /api/v1/tokens", `{"kind": "user"}`},
-		{400, "expires", "POST /api/v1/tokens", `{"name": "a", "kind": "user", "expires": 1}`},
+		{400, "role", "POST /api/v1/tokens", `{"name": "a", "role": "node"}`},
+		{400, "name", "POST /api/v1/tokens", `{"role": "member"}`},
+		{400, "expires", "POST /api/v1/tokens", `{"name": "a", "role": "member", "expires": 1}`},
 		{400, "digest", "PUT /api/v1/bundles/" + digest, "other content"},
 		{404, "digest", "GET /api/v1/bundles/" + digest, ""},
 		{404, "", "GET /api/v2/jobs", ""},
@@ -93,7 +93,7 @@ func TestAnIdempotencyKeyMakesOneJob(t *testing.T) {
 
 	other := strings.Replace(body, "x", "y", 1)
 	assert.Equal(t, "Idempotency-Key", *expect[client.Problem](f, http.StatusConflict, "POST /api/v1/jobs", other, "Idempotency-Key", "k").Field)
-	expect[any](f.as(f.newToken("ada", "user")), http.StatusCreated, "POST /api/v1/jobs", other, "Idempotency-Key", "k")
+	expect[any](f.as(f.newToken("ada", "member")), http.StatusCreated, "POST /api/v1/jobs", other, "Idempotency-Key", "k")
 }
 
 func TestListsArePagedAndFiltered(t *testing.T) {
@@ -101,7 +101,7 @@ func TestListsArePagedAndFiltered(t *testing.T) {
 	for i := range 5 {
 		f.submit(fmt.Sprintf(`"name": "n%d", "labels": {"even": %v, "sweep": 1}, `, i, i%2 == 0))
 	}
-	cancelled := f.as(f.newToken("ada", "user")).submit("").ID
+	cancelled := f.as(f.newToken("ada", "member")).submit("").ID
 	expect[any](f, http.StatusAccepted, "POST /api/v1/jobs/"+cancelled+"/cancel", "")
 	assert.Equal(t, "cancelled by admin", f.awaitState(cancelled, client.JobStateCancelled).Reason)
 
@@ -211,12 +211,6 @@ func TestAJobFromSubmissionToFailure(t *testing.T) {
 	}
 }
 
-func TestAnAgentOfAnotherProtocolIsTold(t *testing.T) {
-	message, err := serve(t).connect(wire.AgentProtocol + 1).Receive()
-	require.NoError(t, err)
-	assert.Contains(t, message.Refusal, "run the same release on both")
-}
-
 func TestBundles(t *testing.T) {
 	f := serve(t)
 	content := strings.Repeat("0123456789", 250_000)
@@ -225,5 +219,11 @@ func TestBundles(t *testing.T) {
 		expect[any](f, http.StatusOK, "PUT /api"+path, content, "Content-Type", "application/octet-stream")
 	}
 	assert.EqualValues(t, len(content), get[client.Bundle](f, "/api"+path).Bytes)
-	assert.Equal(t, content, string(f.as(f.newToken("nodes", "agent")).call("GET /agent"+path, "").body))
+
+	box := f.connect(wire.AgentProtocol)
+	expect[any](f.as(box.credential), http.StatusForbidden, "GET /agent"+path, "")
+	f.submit(fmt.Sprintf(`"bundle": "%x", `, sha256.Sum256([]byte(content))))
+	box.await(wire.Prepare)
+	assert.Equal(t, content, string(f.as(box.credential).call("GET /agent"+path, "").body))
+	expect[any](f.as(f.join("other")), http.StatusForbidden, "GET /agent"+path, "")
 }

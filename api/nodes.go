@@ -79,7 +79,7 @@ func (s *server) ConnectAgent(ctx context.Context, _ openapi.ConnectAgentRequest
 	upgrader := websocket.Upgrader{Error: s.refuseUpgrade}
 	return direct(func(w http.ResponseWriter) error {
 		if socket, err := upgrader.Upgrade(w, exchangeOf(ctx).request, nil); err == nil {
-			s.Hub.Serve(ctx, socket)
+			s.Hub.Serve(ctx, socket, callerOf(ctx).Name)
 		}
 		return nil
 	}), nil

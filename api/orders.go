@@ -14,7 +14,7 @@ import (
 func (s *server) SaveJob(ctx context.Context, request openapi.SaveJobRequestObject) (openapi.SaveJobResponseObject, error) {
 	err := s.checkSaves(ctx, request.ID)
 	if err == nil {
-		err = s.Store.OrderSave(ctx, request.ID, exchangeOf(ctx).caller.Name)
+		err = s.Store.OrderSave(ctx, request.ID, callerOf(ctx).User)
 	}
 	if errors.Is(err, store.ErrConflict) {
 		return nil, problemf(http.StatusConflict, "", "job %s has no running attempt that could save", request.ID)
@@ -29,7 +29,7 @@ func (s *server) StopJob(ctx context.Context, request openapi.StopJobRequestObje
 	if err := s.checkSaves(ctx, request.ID); err != nil {
 		return nil, err
 	}
-	if err := s.Store.StopJob(ctx, request.ID, exchangeOf(ctx).caller.Name); err != nil {
+	if err := s.Store.StopJob(ctx, request.ID, callerOf(ctx).User); err != nil {
 		return nil, err
 	}
 	j, err := s.job(ctx, request.ID)
@@ -42,6 +42,8 @@ func (s *server) checkSaves(ctx context.Context, id string) error {
 	switch {
 	case err != nil:
 		return missing(err, "id", "job", id)
+	case !controls(ctx, j.Owner):
+		return notInControl(id, j.Owner, "have it save")
 	case j.State.Ended():
 		return problemf(http.StatusConflict, "", "job %s has ended as %s", id, j.State)
 	case !slices.ContainsFunc(j.Attempts, func(a job.Attempt) bool { return len(a.SavingRoles()) > 0 }):

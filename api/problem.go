@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/rankyard/rankyard/agents/wire"
+	"github.com/rankyard/rankyard/api/gate"
 	"github.com/rankyard/rankyard/api/openapi"
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/store"
@@ -56,6 +57,9 @@ func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if p.status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
+	if p.status == http.StatusTooManyRequests {
+		w.Header().Set("Retry-After", "1")
+	}
 	w.WriteHeader(p.status)
 	_ = json.NewEncoder(w).Encode(openapi.Problem{
 		Type: "about:blank", Title: http.StatusText(p.status), Status: p.status, Detail: p.detail, Field: unlessZero(p.field),
@@ -74,6 +78,9 @@ func (s *server) explain(r *http.Request, err error) *problem {
 	}
 	if refusal, ok := errors.AsType[store.Refusal](err); ok {
 		return problemf(http.StatusConflict, "", "%s", refusal)
+	}
+	if refusal, ok := errors.AsType[gate.Refusal](err); ok {
+		return problemf(http.StatusTooManyRequests, "", "%s", refusal)
 	}
 	if absence, ok := errors.AsType[store.Absence](err); ok {
 		return problemf(http.StatusNotFound, "", "%s", absence)

@@ -24,7 +24,7 @@ func (s *server) UncordonNode(ctx context.Context, request openapi.UncordonNodeR
 }
 
 func restriction(ctx context.Context, kind node.RestrictionKind, reason *string) *node.Restriction {
-	return &node.Restriction{Kind: kind, Reason: valueOr(reason, ""), By: exchangeOf(ctx).caller.Name, At: time.Now()}
+	return &node.Restriction{Kind: kind, Reason: valueOr(reason, ""), By: callerOf(ctx).User, At: time.Now()}
 }
 
 func (s *server) restrict(ctx context.Context, name string, restriction *node.Restriction) (openapi.Node, error) {

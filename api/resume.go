@@ -52,7 +52,7 @@ func (s *server) changedSpec(ctx context.Context, id string, changes []byte) (ol
 	switch old, err = s.Store.Job(ctx, id); {
 	case err != nil:
 		err = missing(err, "id", "job", id)
-	case old.Owner != exchangeOf(ctx).caller.Name:
+	case old.Owner != callerOf(ctx).User:
 		err = problemf(http.StatusForbidden, "", "job %s is %s's, and only its owner can run it again", id, old.Owner)
 	case old.Spec.Builtin:
 		err = problemf(http.StatusConflict, "", "job %s is the server's own; ask for the deletion again instead", id)

@@ -23,7 +23,7 @@ func TestResumingAndRerunning(t *testing.T) {
 	} {
 		assert.Equal(t, field, *expect[client.Problem](f, 400, resume, changes).Field)
 	}
-	stranger := f.as(f.newToken("eve", "user"))
+	stranger := f.as(f.newToken("eve", "member"))
 	expect[client.Problem](stranger, 403, resume, `{}`)
 	expect[client.Problem](stranger, 403, rerun, `{}`)
 

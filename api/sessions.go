@@ -17,12 +17,12 @@ const (
 )
 
 func (s *server) GetSession(ctx context.Context, _ openapi.GetSessionRequestObject) (openapi.GetSessionResponseObject, error) {
-	token, _ := renderToken(exchangeOf(ctx).caller)
+	token, _ := renderToken(callerOf(ctx))
 	return openapi.GetSession200JSONResponse(token), nil
 }
 
 func (s *server) CreateSession(ctx context.Context, _ openapi.CreateSessionRequestObject) (openapi.CreateSessionResponseObject, error) {
-	return openapi.CreateSession204Response{}, s.signIn(ctx, exchangeOf(ctx).caller)
+	return openapi.CreateSession204Response{}, s.signIn(ctx, callerOf(ctx))
 }
 
 func (s *server) DeleteSession(ctx context.Context, _ openapi.DeleteSessionRequestObject) (openapi.DeleteSessionResponseObject, error) {
@@ -38,7 +38,7 @@ func (s *server) DeleteSession(ctx context.Context, _ openapi.DeleteSessionReque
 
 func (s *server) CreateSignInLink(ctx context.Context, _ openapi.CreateSignInLinkRequestObject) (openapi.CreateSignInLinkResponseObject, error) {
 	code := rand.Text()
-	expiry, err := s.Store.CreatePass(ctx, store.LinkPass, code, exchangeOf(ctx).caller, linkLifetime)
+	expiry, err := s.Store.CreatePass(ctx, store.LinkPass, code, callerOf(ctx), linkLifetime)
 	return openapi.CreateSignInLink201JSONResponse{Path: "/sign-in/" + code, ExpiresAt: expiry}, err
 }
 
@@ -46,8 +46,11 @@ func (s *server) CreateSignInLink(ctx context.Context, _ openapi.CreateSignInLin
 func (s *server) FollowSignInLink(ctx context.Context, request openapi.FollowSignInLinkRequestObject) (openapi.FollowSignInLinkResponseObject, error) {
 	target := valueOr(request.Params.Next, "/")
 	token, err := s.Store.SpendPass(ctx, store.LinkPass, request.Code)
-	if err == nil {
-		err = s.signIn(ctx, token)
+	if e := exchangeOf(ctx); err == nil {
+		e.caller, e.target = token, "" // the code is a secret
+		if _, err = s.Store.Audit(ctx, e.entry("followSignInLink", new(http.StatusSeeOther))); err == nil {
+			err = s.signIn(ctx, token)
+		}
 	} else if errors.Is(err, store.ErrNotFound) {
 		target, err = target+"?link=expired", nil
 	}
@@ -67,8 +70,7 @@ func (s *server) signIn(ctx context.Context, token store.Token) error {
 func (e *exchange) setSessionCookie(secret string, lifetime time.Duration) {
 	cookie := http.Cookie{
 		Name: sessionCookie, Value: secret, Path: "/", MaxAge: int(lifetime.Seconds()),
-		HttpOnly: true, SameSite: http.SameSiteStrictMode,
-		Secure: e.request.TLS != nil || e.request.Header.Get("X-Forwarded-Proto") == "https",
+		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: e.encrypted(),
 	}
 	e.header.Add("Set-Cookie", cookie.String())
 }

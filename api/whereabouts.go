@@ -14,13 +14,13 @@ import (
 )
 
 func (s *server) LocatePath(ctx context.Context, request openapi.LocatePathRequestObject) (openapi.LocatePathResponseObject, error) {
-	params := request.Params
-	placed, err := s.Store.IsPlaced(ctx, params.Job, params.Node)
+	params, node := request.Params, callerOf(ctx).Name
+	placed, err := s.Store.IsPlaced(ctx, params.Job, node)
 	if err != nil {
 		return nil, err
 	}
 	if !placed {
-		return nil, problemf(http.StatusNotFound, "job", "there is no job %s on %s", params.Job, params.Node)
+		return nil, problemf(http.StatusNotFound, "job", "there is no job %s on %s", params.Job, node)
 	}
 	found := wire.Whereabouts{Path: params.Path}
 	if reference, is := job.ParseCheckpointReference(params.Path); is {

@@ -57,7 +57,7 @@ func (u user) newYard(nodes int, serverFlags ...string) *yard {
 		n := &node{host: h, name: string(rune('a' + i)), temporary: u.t.TempDir()}
 		n.agent = daemon{
 			user: h.with("RANKYARD_TOKEN="+token, "TMPDIR="+n.temporary),
-			args: []string{"agent", "--server", y.address + ":" + yardPort, "--name", n.name, "--slots", "1"},
+			args: []string{"agent", "--server", "http://" + y.address + ":" + yardPort, "--name", n.name, "--slots", "1"},
 		}
 		n.agent.revive()
 		y.nodes = append(y.nodes, n)

@@ -27,7 +27,7 @@ func (u user) serve(flags ...string) (port, agentToken string) {
 func (u user) logIn(server *process) (port, agentToken string) {
 	server.awaitOutput("msg=serving")
 	server.awaitOutput("--token ry_")
-	login := regexp.MustCompile(`rankyard (login \S+:(\d+) --token \S+)`).FindStringSubmatch(server.stdout.String())
+	login := regexp.MustCompile(`rankyard (login \S+:(\d+) --token .+)`).FindStringSubmatch(server.stdout.String())
 	u.ok(strings.Fields(login[1])...)
 	return login[2], strings.TrimSpace(u.ok("tokens", "create", "nodes", "--agent"))
 }
@@ -88,7 +88,7 @@ print(GREETING, open("attempts").read(), os.path.exists("data"), *seen, sys.exec
 	assert.Contains(t, elsewhere.fails("agent", "--server", url, "--token", token, "--name", "box", "--dir", "clone"), "another agent is connected as box")
 	assert.Contains(t, elsewhere.fails("agent", "--server", url, "--token", "wrong"), "the token is unknown")
 	assert.Contains(t, elsewhere.fails("login", url, "--token", token), "an agent's token cannot call the user API")
-	assert.Contains(t, elsewhere.fails("server", "--listen", ":0"), "--plain-http")
+	assert.Contains(t, elsewhere.fails("agent", "--server", url, "--token", token, "--name", "box"), "rankyard nodes remove box")
 	rescue := strings.TrimSpace(elsewhere.ok("tokens", "create", "rescue", "--database-url", databaseURL))
 	assert.Len(t, fromJSON[[]client.Token](elsewhere.with("RANKYARD_SERVER="+url, "RANKYARD_TOKEN="+rescue), "tokens", "list"), 3)
 
@@ -111,8 +111,8 @@ except ConnectionError:
 `}).hosts(3)
 	head := hosts[0]
 	port, token := head.serve("--listen", "0.0.0.0:0", "--plain-http")
-	hosts[1].join("b", "10.77.0.1:"+port, token)
-	hosts[2].join("c", "10.77.0.1:"+port, token)
+	hosts[1].join("b", "http://10.77.0.1:"+port, token)
+	hosts[2].join("c", "http://10.77.0.1:"+port, token)
 	assert.Equal(t, 2, strings.Count(head.ok("run", "--nnodes", "2", "all_reduce.py"), "sum 3\n"))
 
 	id := head.submit("--nnodes 2 --in-place --env NCCL_SOCKET_IFNAME=mine", `echo $MASTER_ADDR $MASTER_PORT $GLOO_SOCKET_IFNAME $NCCL_SOCKET_IFNAME >> seen; await go`)

@@ -62,7 +62,7 @@ func (u team) savedSteps(job string) (steps []int64) {
 
 func (u team) stepsWith(metric, job string) (steps []int64) {
 	server := regexp.MustCompile(`^http://[^/]+`).FindString(u.ok("dashboard"))
-	api, err := client.Connect(server, strings.TrimSpace(u.ok("tokens", "create", "reader")))
+	api, err := client.Connect(server, strings.TrimSpace(u.ok("tokens", "create", "reader", "--role", "viewer")))
 	require.NoError(u.t, err)
 	id := u.job(job).ID
 	points, err := client.All[client.MetricPoint](func(cursor *string) (*http.Response, error) {

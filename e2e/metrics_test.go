@@ -148,8 +148,8 @@ roles:
 	await(before)
 
 	agentToken := strings.TrimSpace(u.ok("tokens", "create", "box", "--agent"))
-	agent := u.join("box", cluster.URL, agentToken, "--metrics-listen", "127.0.0.1:0")
-	assertRulesAndManualMatch(t, whileRunning+scrapeMetrics(t, servedBy(agent), agentToken))
+	agent := u.with("RANKYARD_METRICS_TOKEN=scraper").join("box", cluster.URL, agentToken, "--metrics-listen", "127.0.0.1:0")
+	assertRulesAndManualMatch(t, whileRunning+scrapeMetrics(t, servedBy(agent), "scraper"))
 }
 
 // assertRulesAndManualMatch wants a series for each selector of the alerts and of

@@ -98,7 +98,7 @@ for signal in sys.argv[1:]:
 	port, token := u.logIn(server)
 	var endpoint string
 	join := func() *process {
-		agent := u.join("box", "127.0.0.1:"+port, token, "--metrics-listen", "127.0.0.1:0")
+		agent := u.with("RANKYARD_METRICS_TOKEN=scraper").join("box", "127.0.0.1:"+port, token, "--metrics-listen", "127.0.0.1:0")
 		endpoint = regexp.MustCompile(`http://\S+/metrics`).FindString(agent.stderr.String())
 		return agent
 	}
@@ -107,19 +107,19 @@ for signal in sys.argv[1:]:
 		wanted := regexp.MustCompile(fmt.Sprintf(`(?s)\nrankyard_agent_connected %d\n.*\nrankyard_agent_runners %d\n`+
 			`.*\nrankyard_dataplane_bytes_total{kind="collective"} %d\n.*\nrankyard_dataplane_calls_total{kind="collective"} %d\n`, connected, runners, 4000*sums, sums))
 		testkit.Await(t, wanted.String(), func() bool {
-			_, body := fetchWith(t, endpoint, token)
+			_, body := fetchWith(t, endpoint, "scraper")
 			return wanted.MatchString(body)
 		})
 	}
 	agent := join()
 	awaitMetrics(1, 0, 0)
-	_, body := fetchWith(t, endpoint, token)
+	_, body := fetchWith(t, endpoint, "scraper")
 	assert.Regexp(t, `(?s)go_goroutines.*process_cpu_seconds_total`, body)
-	for _, wrong := range []string{"", strings.TrimSpace(u.ok("tokens", "create", "other", "--agent"))} {
+	for _, wrong := range []string{"", token} {
 		status, _ := fetchWith(t, endpoint, wrong)
 		assert.Equal(t, http.StatusUnauthorized, status)
 	}
-	assert.Contains(t, u.fails("agent", "--server", "127.0.0.1:"+port, "--token", token, "--name", "b", "--metrics-listen", "9100"), "--metrics-listen: ")
+	assert.Contains(t, u.with("RANKYARD_METRICS_TOKEN=scraper").fails("agent", "--server", "127.0.0.1:"+port, "--token", token, "--name", "b", "--metrics-listen", "9100"), "--metrics-listen: ")
 
 	u.ok("run", "--in-place", "sums.py", ".", ".")
 	awaitMetrics(1, 0, 2)

@@ -105,6 +105,11 @@ func (s *Store) JobState(ctx context.Context, id string) (job.State, error) {
 	return queryOne(ctx, s.pool, pgx.RowTo[job.State], `SELECT state FROM jobs WHERE id = $1`, id)
 }
 
+// JobOwner returns only a job's owner.
+func (s *Store) JobOwner(ctx context.Context, id string) (string, error) {
+	return queryOne(ctx, s.pool, pgx.RowTo[string], `SELECT owner FROM jobs WHERE id = $1`, id)
+}
+
 // JobFilter selects jobs. Its zero fields select all.
 type JobFilter struct {
 	States      []job.State

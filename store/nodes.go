@@ -47,7 +47,7 @@ func listNodes(ctx context.Context, db database, f NodeFilter) ([]node.Node, err
 			SELECT json_agg(json_build_object('job', p.job_id, 'slots', slots, 'gpus', gpus, 'stale', loss IS NOT NULL) ORDER BY p.job_id)
 			FROM placements p JOIN attempts a ON a.job_id = p.job_id AND a.number = p.attempt
 			WHERE node = n.name AND desired AND `+holdsSlots+`)
-		FROM nodes n WHERE ($1 = '' OR `+nodeState+` = $1) AND name > $2 AND $4 IN ('', name) ORDER BY name LIMIT nullif($3, 0)`,
+		FROM nodes n WHERE NOT removed AND ($1 = '' OR `+nodeState+` = $1) AND name > $2 AND $4 IN ('', name) ORDER BY name LIMIT nullif($3, 0)`,
 		f.State, f.After, f.Limit, f.Name)
 }
 
@@ -60,7 +60,7 @@ func (s *Store) ConnectNode(ctx context.Context, hello wire.Hello, connection st
 			ON CONFLICT (name) DO UPDATE
 			SET instance = $2, facts = $3, connection = $4, files_address = $5, files_key = $6,
 				lost = false, connected_at = now(), last_seen_at = now()
-			WHERE n.instance = $2 OR `+nodeState+` <> 'ready'`,
+			WHERE NOT n.removed AND (n.instance = $2 OR `+nodeState+` <> 'ready')`,
 			hello.Node, hello.Instance, hello.Facts, connection, hello.FilesAddress, hello.FilesKey)
 		if err == nil && result.RowsAffected() == 0 {
 			return ErrConflict

@@ -17,8 +17,9 @@ type Topic string
 
 // The topics that there is one of.
 const (
-	TopicWorker Topic = "worker"
-	TopicEvents Topic = "events"
+	TopicWorker      Topic = "worker"
+	TopicEvents      Topic = "events"
+	TopicRevocations Topic = "revocations"
 )
 
 // TopicNode is a node's desired state.

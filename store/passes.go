@@ -24,7 +24,10 @@ func (s *Store) CreatePass(ctx context.Context, kind PassKind, secret string, to
 		hashOf(secret), kind, token.ID, lifetime)
 }
 
-const validPass = `p.hash = $1 AND p.kind = $2 AND p.expires_at > now() AND t.id = p.token_id AND t.revoked_at IS NULL`
+const (
+	passInForce = `p.expires_at > now() AND t.id = p.token_id AND ` + tokenInForce
+	validPass   = `p.hash = $1 AND p.kind = $2 AND ` + passInForce
+)
 
 // TokenByPass returns the token that a pass stands in for.
 func (s *Store) TokenByPass(ctx context.Context, kind PassKind, secret string) (Token, error) {

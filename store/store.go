@@ -79,6 +79,17 @@ func (s *Store) Close() {
 // Ping checks that the database answers.
 func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
 
+// Database is what Postgres says of itself.
+type Database struct {
+	Version string
+	Time    time.Time
+}
+
+// Describe asks Postgres about itself.
+func (s *Store) Describe(ctx context.Context) (Database, error) {
+	return queryOne(ctx, s.pool, pgx.RowToStructByPos[Database], `SELECT current_setting('server_version'), clock_timestamp()`)
+}
+
 // Unavailable reports whether err says that the database is away, and not that a query was wrong.
 func Unavailable(err error) bool {
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {

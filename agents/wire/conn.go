@@ -10,8 +10,9 @@ import (
 const (
 	// PingInterval is how often an agent shows that it is there.
 	PingInterval = time.Second
-	// A connection that is silent, or accepts nothing, for this long is given up.
-	patience        = 15 * time.Second
+	// A connection that is silent, or accepts nothing, for this long is given up: soon enough
+	// for the agents of a replica whose machine has vanished to be on another within 10 s.
+	patience        = 7 * time.Second
 	maxMessageBytes = 32 << 20
 )
 

@@ -4,14 +4,18 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/node"
 )
 
-// AgentProtocol is the version of the messages between server and agent.
-const AgentProtocol = 1
+// The versions of the messages between server and agent that this build speaks.
+const (
+	OldestAgentProtocol = 1
+	AgentProtocol       = 1
+)
 
 // FromAgent is a message to the server. The first is a Hello.
 type FromAgent struct {
@@ -23,8 +27,9 @@ type FromAgent struct {
 	Answer *Answer     `json:"answer,omitempty"`
 }
 
-// FromServer is a message to an agent. The first is a Desired or a Refusal.
+// FromServer is a message to an agent. The first is a Welcome or a Refusal.
 type FromServer struct {
+	Welcome  *Welcome  `json:"welcome,omitempty"`
 	Desired  *Desired  `json:"desired,omitempty"`
 	Stored   *Stored   `json:"stored,omitempty"`
 	Question *Question `json:"question,omitempty"`
@@ -33,13 +38,32 @@ type FromServer struct {
 
 // Hello introduces a node.
 type Hello struct {
-	Protocol int        `json:"protocol"`
+	Protocol int        `json:"protocol"`         // the newest that it speaks
+	Oldest   int        `json:"oldest,omitempty"` // by default that same one
 	Node     string     `json:"node"`
 	Instance string     `json:"instance"` // tells apart two machines that claim one name
 	Facts    node.Facts `json:"facts"`
 
 	FilesAddress string `json:"files_address,omitempty"` // where the agent serves the checkpoints on its disks
 	FilesKey     []byte `json:"files_key,omitempty"`     // makes the tickets for that
+}
+
+// Negotiate returns the newest protocol that both the agent and this build speak.
+func (h Hello) Negotiate() (int, error) {
+	switch oldest := cmp.Or(h.Oldest, h.Protocol); {
+	case h.Protocol < OldestAgentProtocol:
+		return 0, fmt.Errorf("the agent speaks protocols up to %d, and the server from %d on; upgrade the agent", h.Protocol, OldestAgentProtocol)
+	case oldest > AgentProtocol:
+		return 0, fmt.Errorf("the agent speaks protocols from %d on, and the server up to %d; upgrade the server", oldest, AgentProtocol)
+	default:
+		return min(h.Protocol, AgentProtocol), nil
+	}
+}
+
+// Welcome accepts a Hello.
+type Welcome struct {
+	Protocol int    `json:"protocol"` // of all messages from here on
+	Version  string `json:"version"`  // the server's
 }
 
 // Key names one attempt of one job.

@@ -427,18 +427,24 @@ func (e ShufflePhase) Valid() bool {
 	}
 }
 
-// Defines values for TokenKind.
+// Defines values for TokenRole.
 const (
-	TokenKindAgent TokenKind = "agent"
-	TokenKindUser  TokenKind = "user"
+	TokenRoleAdmin  TokenRole = "admin"
+	TokenRoleJoin   TokenRole = "join"
+	TokenRoleMember TokenRole = "member"
+	TokenRoleViewer TokenRole = "viewer"
 )
 
-// Valid indicates whether the value is a known member of the TokenKind enum.
-func (e TokenKind) Valid() bool {
+// Valid indicates whether the value is a known member of the TokenRole enum.
+func (e TokenRole) Valid() bool {
 	switch e {
-	case TokenKindAgent:
+	case TokenRoleAdmin:
 		return true
-	case TokenKindUser:
+	case TokenRoleJoin:
+		return true
+	case TokenRoleMember:
+		return true
+	case TokenRoleViewer:
 		return true
 	default:
 		return false
@@ -523,6 +529,33 @@ type Attempt struct {
 // AttemptPhase defines model for Attempt.Phase.
 type AttemptPhase string
 
+// AuditEntry defines model for AuditEntry.
+type AuditEntry struct {
+	// Action An `operationId` of this document.
+	Action string `json:"action"`
+
+	// Address Where the connection came from, which may be a proxy.
+	Address string    `json:"address"`
+	At      time.Time `json:"at"`
+	ID      int64     `json:"id"`
+
+	// Status Of the answer. Null while there is none.
+	Status *int `json:"status"`
+
+	// Target The values in the request's path, and what it has made.
+	Target string `json:"target"`
+
+	// Token Its name.
+	Token string `json:"token"`
+	User  string `json:"user"`
+}
+
+// AuditPage defines model for AuditPage.
+type AuditPage struct {
+	Items      []AuditEntry `json:"items"`
+	NextCursor *string      `json:"next_cursor,omitempty"`
+}
+
 // Axis defines model for Axis.
 type Axis string
 
@@ -580,6 +613,21 @@ type CheckpointState string
 type CheckpointPage struct {
 	Items      []Checkpoint `json:"items"`
 	NextCursor *string      `json:"next_cursor,omitempty"`
+}
+
+// Cluster defines model for Cluster.
+type Cluster struct {
+	DatabaseTime    time.Time `json:"database_time"`
+	DatabaseVersion string    `json:"database_version"`
+	EncryptRunners  bool      `json:"encrypt_runners"`
+
+	// Fingerprint Of the generated certificate. Empty if that is not in use.
+	Fingerprint string `json:"fingerprint"`
+
+	// Storage Where jobs keep checkpoints by default. Empty for the nodes' own folders.
+	Storage string    `json:"storage"`
+	Time    time.Time `json:"time"`
+	Version string    `json:"version"`
 }
 
 // Curve defines model for Curve.
@@ -871,7 +919,7 @@ type Job struct {
 	// Origin The first of its line of resumed jobs, or itself. They share their folder and default checkpoints.
 	Origin string `json:"origin"`
 
-	// Owner The name of the token that submitted it.
+	// Owner The user whose token submitted it.
 	Owner    string `json:"owner"`
 	Priority int    `json:"priority"`
 
@@ -885,7 +933,7 @@ type Job struct {
 	ResumedBy   *string `json:"resumed_by"`
 	ResumedFrom *string `json:"resumed_from"`
 
-	// Spec The job file's fields.
+	// Spec The job file's fields. To all but a job's owner, each value of an `env` is `(hidden)`.
 	Spec      JobSpec    `json:"spec"`
 	StartedAt *time.Time `json:"started_at"`
 	State     JobState   `json:"state"`
@@ -903,7 +951,7 @@ type JobPage struct {
 	NextCursor *string      `json:"next_cursor,omitempty"`
 }
 
-// JobSpec The job file's fields.
+// JobSpec The job file's fields. To all but a job's owner, each value of an `env` is `(hidden)`.
 type JobSpec = job.Spec
 
 // JobState defines model for JobState.
@@ -919,7 +967,7 @@ type JobSummary struct {
 	Labels    Strings    `json:"labels"`
 	Name      string     `json:"name"`
 
-	// Owner The name of the token that submitted it.
+	// Owner The user whose token submitted it.
 	Owner    string `json:"owner"`
 	Priority int    `json:"priority"`
 
@@ -931,6 +979,12 @@ type JobSummary struct {
 	ResumedFrom *string    `json:"resumed_from"`
 	StartedAt   *time.Time `json:"started_at"`
 	State       JobState   `json:"state"`
+}
+
+// JoinRequest defines model for JoinRequest.
+type JoinRequest struct {
+	Node   string `json:"node"`
+	Secret string `json:"secret"`
 }
 
 // Load Of the whole machine, over the last few seconds.
@@ -1007,10 +1061,17 @@ type MetricValue = job.Number
 
 // NewToken defines model for NewToken.
 type NewToken struct {
-	CreatedAt time.Time `json:"created_at"`
-	Kind      TokenKind `json:"kind"`
-	Name      string    `json:"name"`
-	Secret    string    `json:"secret"`
+	CreatedAt time.Time  `json:"created_at"`
+	ExpiresAt *time.Time `json:"expires_at"`
+
+	// JoinCommand Of a join token: what to paste into a shell, to make a machine a node.
+	JoinCommand *string `json:"join_command,omitempty"`
+	Name        string  `json:"name"`
+
+	// Role `join` is for agents, which trade it for their own credentials.
+	Role   TokenRole `json:"role"`
+	Secret string    `json:"secret"`
+	User   string    `json:"user"`
 }
 
 // Node defines model for Node.
@@ -1366,13 +1427,17 @@ type Text = string
 
 // Token defines model for Token.
 type Token struct {
-	CreatedAt time.Time `json:"created_at"`
-	Kind      TokenKind `json:"kind"`
-	Name      string    `json:"name"`
+	CreatedAt time.Time  `json:"created_at"`
+	ExpiresAt *time.Time `json:"expires_at"`
+	Name      string     `json:"name"`
+
+	// Role `join` is for agents, which trade it for their own credentials.
+	Role TokenRole `json:"role"`
+	User string    `json:"user"`
 }
 
-// TokenKind defines model for TokenKind.
-type TokenKind string
+// TokenName defines model for TokenName.
+type TokenName = string
 
 // TokenPage defines model for TokenPage.
 type TokenPage struct {
@@ -1382,9 +1447,22 @@ type TokenPage struct {
 
 // TokenRequest defines model for TokenRequest.
 type TokenRequest struct {
-	Kind TokenKind `json:"kind"`
-	Name string    `json:"name"`
+	// LifetimeSeconds By default it does not expire.
+	LifetimeSeconds *int64    `json:"lifetime_seconds,omitempty"`
+	Name            TokenName `json:"name"`
+
+	// Role `member` by default.
+	Role *TokenRole `json:"role,omitempty"`
+
+	// Servers For `join_command`, the URLs at which nodes reach the replicas. By default that of this request.
+	Servers *[]string `json:"servers,omitempty"`
+
+	// User Who owns the jobs that it submits. By default its name.
+	User *TokenName `json:"user,omitempty"`
 }
+
+// TokenRole `join` is for agents, which trade it for their own credentials.
+type TokenRole string
 
 // Traffic defines model for Traffic.
 type Traffic struct {
@@ -1461,6 +1539,18 @@ type Reason = string
 
 // VersionName defines model for VersionName.
 type VersionName = Text
+
+// ListAuditParams defines parameters for ListAudit.
+type ListAuditParams struct {
+	User *Text `form:"user,omitempty" json:"user,omitempty"`
+
+	// Search Entries that have this text in their action or target.
+	Search *Text  `form:"search,omitempty" json:"search,omitempty"`
+	Limit  *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
 
 // ReadSavedFileParams defines parameters for ReadSavedFile.
 type ReadSavedFileParams struct {
@@ -1717,6 +1807,12 @@ type ListNodesParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// RemoveNodeParams defines parameters for RemoveNode.
+type RemoveNodeParams struct {
+	// Force Its jobs go on as if it were lost. Otherwise they cause a 409.
+	Force *bool `form:"force,omitempty" json:"force,omitempty"`
+}
+
 // CordonNodeParams defines parameters for CordonNode.
 type CordonNodeParams struct {
 	// Reason For whoever lists the nodes.
@@ -1731,7 +1827,7 @@ type DrainNodeParams struct {
 
 // ListTokensParams defines parameters for ListTokens.
 type ListTokensParams struct {
-	Kind  *TokenKind `form:"kind,omitempty" json:"kind,omitempty"`
+	Role  *TokenRole `form:"role,omitempty" json:"role,omitempty"`
 	Limit *Limit     `form:"limit,omitempty" json:"limit,omitempty"`
 
 	// Cursor The `next_cursor` of the page before.
@@ -1960,6 +2056,13 @@ func WithRequestEditorFn(fn RequestEditorFn) ClientOption {
 // The interface specification for the client above.
 type ClientInterface interface {
 
+	// ListAudit List who did what, newest first
+	//
+	// Every request that changes something, each exec and sign-in, and every request that was forbidden.
+	//
+	// Corresponds with GET /api/v1/audit (the `ListAudit` operationId).
+	ListAudit(ctx context.Context, params *ListAuditParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// GetBundle Ask whether a bundle is stored
 	//
 	// Corresponds with GET /api/v1/bundles/{digest} (the `GetBundle` operationId).
@@ -2024,6 +2127,11 @@ type ClientInterface interface {
 	//
 	// Corresponds with PUT /api/v1/checkpoints/{id}/pin (the `PinCheckpoint` operationId).
 	PinCheckpoint(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetCluster Describe the replica that answers, and its database
+	//
+	// Corresponds with GET /api/v1/cluster (the `GetCluster` operationId).
+	GetCluster(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// FollowEvents Follow changes to jobs and nodes
 	//
@@ -2110,7 +2218,7 @@ type ClientInterface interface {
 
 	// DeleteFolder Delete a job's folder from a node
 	//
-	// 403 unless the folder is the caller's. 409 if it is in use, or if the job ran in place.
+	// 409 if it is in use, or if the job ran in place.
 	//
 	// Corresponds with DELETE /api/v1/jobs/{id}/folder/{node} (the `DeleteFolder` operationId).
 	DeleteFolder(ctx context.Context, id ID, node OnNode, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -2327,6 +2435,11 @@ type ClientInterface interface {
 	// Corresponds with GET /api/v1/nodes (the `ListNodes` operationId).
 	ListNodes(ctx context.Context, params *ListNodesParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// RemoveNode End a node's credential, and free its name
+	//
+	// Corresponds with DELETE /api/v1/nodes/{name} (the `RemoveNode` operationId).
+	RemoveNode(ctx context.Context, name NodeName, params *RemoveNodeParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// GetNode Get a node
 	//
 	// Corresponds with GET /api/v1/nodes/{name} (the `GetNode` operationId).
@@ -2386,9 +2499,9 @@ type ClientInterface interface {
 	// Corresponds with POST /api/v1/tokens (the `CreateToken` operationId).
 	CreateToken(ctx context.Context, body CreateTokenJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
-	// RevokeToken Revoke a token, with its sessions and sign-in links
+	// RevokeToken Revoke a token, with its sessions, sign-in links and open streams
 	//
-	// The last user token cannot be revoked.
+	// The last admin's token cannot be revoked. Nodes that have joined with a token stay.
 	//
 	// Corresponds with DELETE /api/v1/tokens/{name} (the `RevokeToken` operationId).
 	RevokeToken(ctx context.Context, name Text, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -2414,6 +2527,23 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /sign-in/{code} (the `FollowSignInLink` operationId).
 	FollowSignInLink(ctx context.Context, code Text, params *FollowSignInLinkParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+}
+
+// ListAudit List who did what, newest first
+//
+// Every request that changes something, each exec and sign-in, and every request that was forbidden.
+//
+// Corresponds with GET /api/v1/audit (the `ListAudit` operationId).
+func (c *Client) ListAudit(ctx context.Context, params *ListAuditParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListAuditRequest(c.Server, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
 }
 
 // GetBundle Ask whether a bundle is stored
@@ -2561,6 +2691,21 @@ func (c *Client) UnpinCheckpoint(ctx context.Context, id ID, reqEditors ...Reque
 // Corresponds with PUT /api/v1/checkpoints/{id}/pin (the `PinCheckpoint` operationId).
 func (c *Client) PinCheckpoint(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewPinCheckpointRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetCluster Describe the replica that answers, and its database
+//
+// Corresponds with GET /api/v1/cluster (the `GetCluster` operationId).
+func (c *Client) GetCluster(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetClusterRequest(c.Server)
 	if err != nil {
 		return nil, err
 	}
@@ -2766,7 +2911,7 @@ func (c *Client) GetFolder(ctx context.Context, id ID, reqEditors ...RequestEdit
 
 // DeleteFolder Delete a job's folder from a node
 //
-// 403 unless the folder is the caller's. 409 if it is in use, or if the job ran in place.
+// 409 if it is in use, or if the job ran in place.
 //
 // Corresponds with DELETE /api/v1/jobs/{id}/folder/{node} (the `DeleteFolder` operationId).
 func (c *Client) DeleteFolder(ctx context.Context, id ID, node OnNode, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -3303,6 +3448,21 @@ func (c *Client) ListNodes(ctx context.Context, params *ListNodesParams, reqEdit
 	return c.Client.Do(req)
 }
 
+// RemoveNode End a node's credential, and free its name
+//
+// Corresponds with DELETE /api/v1/nodes/{name} (the `RemoveNode` operationId).
+func (c *Client) RemoveNode(ctx context.Context, name NodeName, params *RemoveNodeParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRemoveNodeRequest(c.Server, name, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // GetNode Get a node
 //
 // Corresponds with GET /api/v1/nodes/{name} (the `GetNode` operationId).
@@ -3472,9 +3632,9 @@ func (c *Client) CreateToken(ctx context.Context, body CreateTokenJSONRequestBod
 	return c.Client.Do(req)
 }
 
-// RevokeToken Revoke a token, with its sessions and sign-in links
+// RevokeToken Revoke a token, with its sessions, sign-in links and open streams
 //
-// The last user token cannot be revoked.
+// The last admin's token cannot be revoked. Nodes that have joined with a token stay.
 //
 // Corresponds with DELETE /api/v1/tokens/{name} (the `RevokeToken` operationId).
 func (c *Client) RevokeToken(ctx context.Context, name Text, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -3549,6 +3709,96 @@ func (c *Client) FollowSignInLink(ctx context.Context, code Text, params *Follow
 		return nil, err
 	}
 	return c.Client.Do(req)
+}
+
+// NewListAuditRequest constructs an http.Request for the ListAudit method
+func NewListAuditRequest(server string, params *ListAuditParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/audit"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.User != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "user", *params.User, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Search != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "search", *params.Search, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
 }
 
 // NewGetBundleRequest constructs an http.Request for the GetBundle method
@@ -3883,6 +4133,33 @@ func NewPinCheckpointRequest(server string, id ID) (*http.Request, error) {
 	}
 
 	req, err := http.NewRequest(http.MethodPut, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewGetClusterRequest constructs an http.Request for the GetCluster method
+func NewGetClusterRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/cluster"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -6574,6 +6851,67 @@ func NewListNodesRequest(server string, params *ListNodesParams) (*http.Request,
 	return req, nil
 }
 
+// NewRemoveNodeRequest constructs an http.Request for the RemoveNode method
+func NewRemoveNodeRequest(server string, name NodeName, params *RemoveNodeParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/api/v1/nodes/" + pathParam0
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Force != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "force", *params.Force, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewGetNodeRequest constructs an http.Request for the GetNode method
 func NewGetNodeRequest(server string, name NodeName) (*http.Request, error) {
 	var err error
@@ -6900,9 +7238,9 @@ func NewListTokensRequest(server string, params *ListTokensParams) (*http.Reques
 		// per the OpenAPI spec (e.g. "color=blue,black,brown").
 		var rawQueryFragments []string
 
-		if params.Kind != nil {
+		if params.Role != nil {
 
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "kind", *params.Kind, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "role", *params.Role, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -7210,6 +7548,15 @@ func WithBaseURL(baseURL string) ClientOption {
 // ClientWithResponsesInterface is the interface specification for the client with responses above.
 type ClientWithResponsesInterface interface {
 
+	// ListAuditWithResponse List who did what, newest first
+	//
+	// Every request that changes something, each exec and sign-in, and every request that was forbidden.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/audit (the `ListAudit` operationId).
+	ListAuditWithResponse(ctx context.Context, params *ListAuditParams, reqEditors ...RequestEditorFn) (*ListAuditResponse, error)
+
 	// GetBundleWithResponse Ask whether a bundle is stored
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -7286,6 +7633,13 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with PUT /api/v1/checkpoints/{id}/pin (the `PinCheckpoint` operationId).
 	PinCheckpointWithResponse(ctx context.Context, id ID, reqEditors ...RequestEditorFn) (*PinCheckpointResponse, error)
+
+	// GetClusterWithResponse Describe the replica that answers, and its database
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /api/v1/cluster (the `GetCluster` operationId).
+	GetClusterWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetClusterResponse, error)
 
 	// FollowEventsWithResponse Follow changes to jobs and nodes
 	//
@@ -7386,7 +7740,7 @@ type ClientWithResponsesInterface interface {
 
 	// DeleteFolderWithResponse Delete a job's folder from a node
 	//
-	// 403 unless the folder is the caller's. 409 if it is in use, or if the job ran in place.
+	// 409 if it is in use, or if the job ran in place.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -7651,6 +8005,13 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /api/v1/nodes (the `ListNodes` operationId).
 	ListNodesWithResponse(ctx context.Context, params *ListNodesParams, reqEditors ...RequestEditorFn) (*ListNodesResponse, error)
 
+	// RemoveNodeWithResponse End a node's credential, and free its name
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /api/v1/nodes/{name} (the `RemoveNode` operationId).
+	RemoveNodeWithResponse(ctx context.Context, name NodeName, params *RemoveNodeParams, reqEditors ...RequestEditorFn) (*RemoveNodeResponse, error)
+
 	// GetNodeWithResponse Get a node
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -7728,9 +8089,9 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /api/v1/tokens (the `CreateToken` operationId).
 	CreateTokenWithResponse(ctx context.Context, body CreateTokenJSONRequestBody, reqEditors ...RequestEditorFn) (*CreateTokenResponse, error)
 
-	// RevokeTokenWithResponse Revoke a token, with its sessions and sign-in links
+	// RevokeTokenWithResponse Revoke a token, with its sessions, sign-in links and open streams
 	//
-	// The last user token cannot be revoked.
+	// The last admin's token cannot be revoked. Nodes that have joined with a token stay.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -7766,6 +8127,54 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /sign-in/{code} (the `FollowSignInLink` operationId).
 	FollowSignInLinkWithResponse(ctx context.Context, code Text, params *FollowSignInLinkParams, reqEditors ...RequestEditorFn) (*FollowSignInLinkResponse, error)
+}
+
+type ListAuditResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *AuditPage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListAuditResponse) GetJSON200() *AuditPage {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListAuditResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListAuditResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListAuditResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListAuditResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListAuditResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
 }
 
 type GetBundleResponse struct {
@@ -8139,6 +8548,54 @@ func (r PinCheckpointResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r PinCheckpointResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetClusterResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Cluster
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetClusterResponse) GetJSON200() *Cluster {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetClusterResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetClusterResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetClusterResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetClusterResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetClusterResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -9893,6 +10350,47 @@ func (r ListNodesResponse) ContentType() string {
 	return ""
 }
 
+type RemoveNodeResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r RemoveNodeResponse) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RemoveNodeResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RemoveNodeResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RemoveNodeResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RemoveNodeResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type GetNodeResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -10564,6 +11062,21 @@ func (r FollowSignInLinkResponse) ContentType() string {
 	return ""
 }
 
+// ListAuditWithResponse List who did what, newest first
+//
+// Every request that changes something, each exec and sign-in, and every request that was forbidden.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/audit (the `ListAudit` operationId).
+func (c *ClientWithResponses) ListAuditWithResponse(ctx context.Context, params *ListAuditParams, reqEditors ...RequestEditorFn) (*ListAuditResponse, error) {
+	rsp, err := c.ListAudit(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListAuditResponse(rsp)
+}
+
 // GetBundleWithResponse Ask whether a bundle is stored
 //
 // Returns a wrapper object for the known response body format(s).
@@ -10693,6 +11206,19 @@ func (c *ClientWithResponses) PinCheckpointWithResponse(ctx context.Context, id 
 		return nil, err
 	}
 	return ParsePinCheckpointResponse(rsp)
+}
+
+// GetClusterWithResponse Describe the replica that answers, and its database
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /api/v1/cluster (the `GetCluster` operationId).
+func (c *ClientWithResponses) GetClusterWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetClusterResponse, error) {
+	rsp, err := c.GetCluster(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetClusterResponse(rsp)
 }
 
 // FollowEventsWithResponse Follow changes to jobs and nodes
@@ -10860,7 +11386,7 @@ func (c *ClientWithResponses) GetFolderWithResponse(ctx context.Context, id ID, 
 
 // DeleteFolderWithResponse Delete a job's folder from a node
 //
-// 403 unless the folder is the caller's. 409 if it is in use, or if the job ran in place.
+// 409 if it is in use, or if the job ran in place.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -11317,6 +11843,19 @@ func (c *ClientWithResponses) ListNodesWithResponse(ctx context.Context, params 
 	return ParseListNodesResponse(rsp)
 }
 
+// RemoveNodeWithResponse End a node's credential, and free its name
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /api/v1/nodes/{name} (the `RemoveNode` operationId).
+func (c *ClientWithResponses) RemoveNodeWithResponse(ctx context.Context, name NodeName, params *RemoveNodeParams, reqEditors ...RequestEditorFn) (*RemoveNodeResponse, error) {
+	rsp, err := c.RemoveNode(ctx, name, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRemoveNodeResponse(rsp)
+}
+
 // GetNodeWithResponse Get a node
 //
 // Returns a wrapper object for the known response body format(s).
@@ -11460,9 +11999,9 @@ func (c *ClientWithResponses) CreateTokenWithResponse(ctx context.Context, body 
 	return ParseCreateTokenResponse(rsp)
 }
 
-// RevokeTokenWithResponse Revoke a token, with its sessions and sign-in links
+// RevokeTokenWithResponse Revoke a token, with its sessions, sign-in links and open streams
 //
-// The last user token cannot be revoked.
+// The last admin's token cannot be revoked. Nodes that have joined with a token stay.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -11527,6 +12066,39 @@ func (c *ClientWithResponses) FollowSignInLinkWithResponse(ctx context.Context, 
 		return nil, err
 	}
 	return ParseFollowSignInLinkResponse(rsp)
+}
+
+// ParseListAuditResponse parses an HTTP response from a ListAuditWithResponse call
+func ParseListAuditResponse(rsp *http.Response) (*ListAuditResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListAuditResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest AuditPage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
 }
 
 // ParseGetBundleResponse parses an HTTP response from a GetBundleWithResponse call
@@ -11769,6 +12341,39 @@ func ParsePinCheckpointResponse(rsp *http.Response) (*PinCheckpointResponse, err
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest Checkpoint
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetClusterResponse parses an HTTP response from a GetClusterWithResponse call
+func ParseGetClusterResponse(rsp *http.Response) (*GetClusterResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetClusterResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Cluster
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}
@@ -12975,6 +13580,35 @@ func ParseListNodesResponse(rsp *http.Response) (*ListNodesResponse, error) {
 			return nil, err
 		}
 		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseRemoveNodeResponse parses an HTTP response from a RemoveNodeWithResponse call
+func ParseRemoveNodeResponse(rsp *http.Response) (*RemoveNodeResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RemoveNodeResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 204:
+		break // No content-type
 
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest Problem

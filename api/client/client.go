@@ -14,44 +14,35 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"time"
+
+	"github.com/rankyard/rankyard/internal/trust"
 )
 
 // Connect returns a client whose methods give a *Problem for every answer but a success.
-func Connect(server, token string) (*Client, error) {
+func Connect(server, token string) (*Client, error) { return ConnectTo([]string{server}, token, "") }
+
+// ConnectTo is Connect for replicas, of which it uses whichever answers, and for a generated certificate.
+func ConnectTo(replicas []string, token string, fingerprint trust.Fingerprint) (*Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.DialContext = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
+	transport.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	transport.TLSClientConfig, transport.TLSHandshakeTimeout, transport.ForceAttemptHTTP2 = fingerprint.Client(), dialTimeout, false
 	transport.ResponseHeaderTimeout = time.Minute
 	transport.MaxIdleConnsPerHost = 16 // files are fetched several at a time
-	return NewClient(server, WithHTTPClient(doer{&http.Client{Transport: transport}, token}))
-}
-
-type doer struct {
-	http  *http.Client
-	token string
+	return NewClient(replicas[0], WithHTTPClient(&doer{http: &http.Client{Transport: transport}, replicas: replicas, token: token, fingerprint: fingerprint}))
 }
 
 // ErrUnreachable is wrapped by the error of a request that got no answer.
 var ErrUnreachable = errors.New("cannot reach the server")
-
-func (d doer) Do(request *http.Request) (*http.Response, error) {
-	request.Header.Set("Authorization", "Bearer "+d.token)
-	response, err := d.http.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, request.URL.Host, failure.Err)
-	}
-	if err != nil || response.StatusCode < http.StatusBadRequest {
-		return response, err
-	}
-	return nil, problemIn(response, request.URL.Host)
-}
 
 func problemIn(response *http.Response, host string) *Problem {
 	defer response.Body.Close()
 	problem := &Problem{}
 	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(problem) != nil || problem.Detail == "" {
 		problem.Detail = fmt.Sprintf("%s answered %s", host, response.Status) // a proxy, or not Rankyard
+		if response.StatusCode == http.StatusBadRequest && response.TLS == nil {
+			problem.Detail += "; if it has TLS, start its URL with https://"
+		}
 	}
 	problem.Status = response.StatusCode
 	return problem
@@ -69,7 +60,7 @@ func StatusOf(err error) int {
 
 // Temporary reports whether the same request may succeed later.
 func Temporary(err error) bool {
-	return errors.Is(err, ErrUnreachable) || StatusOf(err) > http.StatusInternalServerError
+	return errors.Is(err, ErrUnreachable) || StatusOf(err) > http.StatusInternalServerError || StatusOf(err) == http.StatusTooManyRequests
 }
 
 // Decode reads the JSON that a method answered with.

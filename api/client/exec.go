@@ -2,8 +2,8 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/gorilla/websocket"
@@ -15,15 +15,18 @@ func (c *Client) DialExec(ctx context.Context, jobID string, rank ExecParams) (*
 	if err != nil {
 		return nil, err
 	}
-	connected, _ := c.Client.(doer)
-	address := "ws" + strings.TrimPrefix(request.URL.String(), "http")
-	conn, response, err := websocket.DefaultDialer.DialContext(ctx, address, http.Header{"Authorization": {"Bearer " + connected.token}})
-	switch {
-	case err == nil:
-		return conn, nil
-	case response == nil:
-		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, request.URL.Host, err)
-	default:
-		return nil, problemIn(response, request.URL.Host)
-	}
+	d := c.Client.(*doer)
+	dialer := *websocket.DefaultDialer
+	dialer.TLSClientConfig = d.fingerprint.Client()
+	return withReplicas(d, request, func(address *url.URL) (*websocket.Conn, error) {
+		conn, response, err := dialer.DialContext(ctx, "ws"+strings.TrimPrefix(address.String(), "http"), http.Header{"Authorization": {"Bearer " + d.token}})
+		switch {
+		case err == nil:
+			return conn, nil
+		case response == nil:
+			return nil, unanswered(address, err)
+		default:
+			return nil, problemIn(response, address.Host)
+		}
+	})
 }

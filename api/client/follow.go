@@ -18,7 +18,7 @@ import (
 const (
 	reconnectPause = 250 * time.Millisecond
 	// The server writes at least every 5 s, so a stream that is silent for this long is dead.
-	streamPatience = 30 * time.Second
+	streamPatience = 15 * time.Second
 )
 
 // Stream is a source of server-sent events whose messages are each a T.

@@ -22,6 +22,7 @@ import (
 
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/node"
+	"github.com/rankyard/rankyard/internal/version"
 	"github.com/rankyard/rankyard/internal/wake"
 	"github.com/rankyard/rankyard/store"
 )
@@ -89,9 +90,9 @@ func (h *Hub) storeHeartbeats(ctx context.Context) {
 	}
 }
 
-// Serve speaks with one agent until either side hangs up.
-func (h *Hub) Serve(ctx context.Context, socket *websocket.Conn) {
-	c := &connection{id: rand.Text()}
+// Serve speaks with the agent that has a node's credential, until either side hangs up.
+func (h *Hub) Serve(ctx context.Context, socket *websocket.Conn, node string) {
+	c := &connection{id: rand.Text(), node: node}
 	c.Conn = wire.NewConn[wire.FromAgent, wire.FromServer](socket, func() { c.heard.Store(true) })
 	defer c.Close()
 	defer context.AfterFunc(ctx, c.Close)()
@@ -112,10 +113,11 @@ func (h *Hub) greet(ctx context.Context, c *connection) error {
 	if err != nil {
 		return err
 	}
-	refusal := check(message.Hello)
+	protocol, refusal := check(message.Hello, c.node)
 	if refusal == nil {
-		c.node = message.Hello.Node
-		if err = h.store.ConnectNode(ctx, *message.Hello, c.id); !errors.Is(err, store.ErrConflict) {
+		if err = h.store.ConnectNode(ctx, *message.Hello, c.id); err == nil {
+			return c.Send(wire.FromServer{Welcome: &wire.Welcome{Protocol: protocol, Version: version.String()}})
+		} else if !errors.Is(err, store.ErrConflict) {
 			return err
 		}
 		refusal = fmt.Errorf("another agent is connected as %s; give this one its own --name", c.node)
@@ -123,14 +125,14 @@ func (h *Hub) greet(ctx context.Context, c *connection) error {
 	return errors.Join(refusal, c.Send(wire.FromServer{Refusal: refusal.Error()}))
 }
 
-func check(hello *wire.Hello) error {
+func check(hello *wire.Hello, node string) (protocol int, err error) {
 	switch {
 	case hello == nil:
-		return errors.New("the first message must be a hello")
-	case hello.Protocol != wire.AgentProtocol:
-		return fmt.Errorf("the agent speaks protocol %d and the server %d; run the same release on both", hello.Protocol, wire.AgentProtocol)
+		return 0, errors.New("the first message must be a hello")
+	case hello.Node != node:
+		return 0, fmt.Errorf("the credential is %s's, and cannot speak for %q", node, hello.Node)
 	default:
-		return node.CheckName(hello.Node)
+		return hello.Negotiate()
 	}
 }
 

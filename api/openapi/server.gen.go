@@ -426,18 +426,24 @@ func (e ShufflePhase) Valid() bool {
 	}
 }
 
-// Defines values for TokenKind.
+// Defines values for TokenRole.
 const (
-	TokenKindAgent TokenKind = "agent"
-	TokenKindUser  TokenKind = "user"
+	TokenRoleAdmin  TokenRole = "admin"
+	TokenRoleJoin   TokenRole = "join"
+	TokenRoleMember TokenRole = "member"
+	TokenRoleViewer TokenRole = "viewer"
 )
 
-// Valid indicates whether the value is a known member of the TokenKind enum.
-func (e TokenKind) Valid() bool {
+// Valid indicates whether the value is a known member of the TokenRole enum.
+func (e TokenRole) Valid() bool {
 	switch e {
-	case TokenKindAgent:
+	case TokenRoleAdmin:
 		return true
-	case TokenKindUser:
+	case TokenRoleJoin:
+		return true
+	case TokenRoleMember:
+		return true
+	case TokenRoleViewer:
 		return true
 	default:
 		return false
@@ -522,6 +528,33 @@ type Attempt struct {
 // AttemptPhase defines model for Attempt.Phase.
 type AttemptPhase string
 
+// AuditEntry defines model for AuditEntry.
+type AuditEntry struct {
+	// Action An `operationId` of this document.
+	Action string `json:"action"`
+
+	// Address Where the connection came from, which may be a proxy.
+	Address string    `json:"address"`
+	At      time.Time `json:"at"`
+	ID      int64     `json:"id"`
+
+	// Status Of the answer. Null while there is none.
+	Status *int `json:"status"`
+
+	// Target The values in the request's path, and what it has made.
+	Target string `json:"target"`
+
+	// Token Its name.
+	Token string `json:"token"`
+	User  string `json:"user"`
+}
+
+// AuditPage defines model for AuditPage.
+type AuditPage struct {
+	Items      []AuditEntry `json:"items"`
+	NextCursor *string      `json:"next_cursor,omitempty"`
+}
+
 // Axis defines model for Axis.
 type Axis string
 
@@ -579,6 +612,21 @@ type CheckpointState string
 type CheckpointPage struct {
 	Items      []Checkpoint `json:"items"`
 	NextCursor *string      `json:"next_cursor,omitempty"`
+}
+
+// Cluster defines model for Cluster.
+type Cluster struct {
+	DatabaseTime    time.Time `json:"database_time"`
+	DatabaseVersion string    `json:"database_version"`
+	EncryptRunners  bool      `json:"encrypt_runners"`
+
+	// Fingerprint Of the generated certificate. Empty if that is not in use.
+	Fingerprint string `json:"fingerprint"`
+
+	// Storage Where jobs keep checkpoints by default. Empty for the nodes' own folders.
+	Storage string    `json:"storage"`
+	Time    time.Time `json:"time"`
+	Version string    `json:"version"`
 }
 
 // Curve defines model for Curve.
@@ -870,7 +918,7 @@ type Job struct {
 	// Origin The first of its line of resumed jobs, or itself. They share their folder and default checkpoints.
 	Origin string `json:"origin"`
 
-	// Owner The name of the token that submitted it.
+	// Owner The user whose token submitted it.
 	Owner    string `json:"owner"`
 	Priority int    `json:"priority"`
 
@@ -884,7 +932,7 @@ type Job struct {
 	ResumedBy   *string `json:"resumed_by"`
 	ResumedFrom *string `json:"resumed_from"`
 
-	// Spec The job file's fields.
+	// Spec The job file's fields. To all but a job's owner, each value of an `env` is `(hidden)`.
 	Spec      JobSpec    `json:"spec"`
 	StartedAt *time.Time `json:"started_at"`
 	State     JobState   `json:"state"`
@@ -902,7 +950,7 @@ type JobPage struct {
 	NextCursor *string      `json:"next_cursor,omitempty"`
 }
 
-// JobSpec The job file's fields.
+// JobSpec The job file's fields. To all but a job's owner, each value of an `env` is `(hidden)`.
 type JobSpec = job.Spec
 
 // JobState defines model for JobState.
@@ -918,7 +966,7 @@ type JobSummary struct {
 	Labels    Strings    `json:"labels"`
 	Name      string     `json:"name"`
 
-	// Owner The name of the token that submitted it.
+	// Owner The user whose token submitted it.
 	Owner    string `json:"owner"`
 	Priority int    `json:"priority"`
 
@@ -930,6 +978,12 @@ type JobSummary struct {
 	ResumedFrom *string    `json:"resumed_from"`
 	StartedAt   *time.Time `json:"started_at"`
 	State       JobState   `json:"state"`
+}
+
+// JoinRequest defines model for JoinRequest.
+type JoinRequest struct {
+	Node   string `json:"node"`
+	Secret string `json:"secret"`
 }
 
 // Load Of the whole machine, over the last few seconds.
@@ -1006,10 +1060,17 @@ type MetricValue = job.Number
 
 // NewToken defines model for NewToken.
 type NewToken struct {
-	CreatedAt time.Time `json:"created_at"`
-	Kind      TokenKind `json:"kind"`
-	Name      string    `json:"name"`
-	Secret    string    `json:"secret"`
+	CreatedAt time.Time  `json:"created_at"`
+	ExpiresAt *time.Time `json:"expires_at"`
+
+	// JoinCommand Of a join token: what to paste into a shell, to make a machine a node.
+	JoinCommand *string `json:"join_command,omitempty"`
+	Name        string  `json:"name"`
+
+	// Role `join` is for agents, which trade it for their own credentials.
+	Role   TokenRole `json:"role"`
+	Secret string    `json:"secret"`
+	User   string    `json:"user"`
 }
 
 // Node defines model for Node.
@@ -1365,13 +1426,17 @@ type Text = string
 
 // Token defines model for Token.
 type Token struct {
-	CreatedAt time.Time `json:"created_at"`
-	Kind      TokenKind `json:"kind"`
-	Name      string    `json:"name"`
+	CreatedAt time.Time  `json:"created_at"`
+	ExpiresAt *time.Time `json:"expires_at"`
+	Name      string     `json:"name"`
+
+	// Role `join` is for agents, which trade it for their own credentials.
+	Role TokenRole `json:"role"`
+	User string    `json:"user"`
 }
 
-// TokenKind defines model for TokenKind.
-type TokenKind string
+// TokenName defines model for TokenName.
+type TokenName = string
 
 // TokenPage defines model for TokenPage.
 type TokenPage struct {
@@ -1381,9 +1446,22 @@ type TokenPage struct {
 
 // TokenRequest defines model for TokenRequest.
 type TokenRequest struct {
-	Kind TokenKind `json:"kind"`
-	Name string    `json:"name"`
+	// LifetimeSeconds By default it does not expire.
+	LifetimeSeconds *int64    `json:"lifetime_seconds,omitempty"`
+	Name            TokenName `json:"name"`
+
+	// Role `member` by default.
+	Role *TokenRole `json:"role,omitempty"`
+
+	// Servers For `join_command`, the URLs at which nodes reach the replicas. By default that of this request.
+	Servers *[]string `json:"servers,omitempty"`
+
+	// User Who owns the jobs that it submits. By default its name.
+	User *TokenName `json:"user,omitempty"`
 }
+
+// TokenRole `join` is for agents, which trade it for their own credentials.
+type TokenRole string
 
 // Traffic defines model for Traffic.
 type Traffic struct {
@@ -1461,11 +1539,28 @@ type Reason = string
 // VersionName defines model for VersionName.
 type VersionName = Text
 
+// DrainOwnNodeParams defines parameters for DrainOwnNode.
+type DrainOwnNodeParams struct {
+	// Reason For whoever lists the nodes.
+	Reason *Reason `form:"reason,omitempty" json:"reason,omitempty"`
+}
+
 // LocatePathParams defines parameters for LocatePath.
 type LocatePathParams struct {
 	Job  Text   `form:"job" json:"job"`
-	Node Text   `form:"node" json:"node"`
 	Path string `form:"path" json:"path"`
+}
+
+// ListAuditParams defines parameters for ListAudit.
+type ListAuditParams struct {
+	User *Text `form:"user,omitempty" json:"user,omitempty"`
+
+	// Search Entries that have this text in their action or target.
+	Search *Text  `form:"search,omitempty" json:"search,omitempty"`
+	Limit  *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `next_cursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
 // ReadSavedFileParams defines parameters for ReadSavedFile.
@@ -1723,6 +1818,12 @@ type ListNodesParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// RemoveNodeParams defines parameters for RemoveNode.
+type RemoveNodeParams struct {
+	// Force Its jobs go on as if it were lost. Otherwise they cause a 409.
+	Force *bool `form:"force,omitempty" json:"force,omitempty"`
+}
+
 // CordonNodeParams defines parameters for CordonNode.
 type CordonNodeParams struct {
 	// Reason For whoever lists the nodes.
@@ -1737,7 +1838,7 @@ type DrainNodeParams struct {
 
 // ListTokensParams defines parameters for ListTokens.
 type ListTokensParams struct {
-	Kind  *TokenKind `form:"kind,omitempty" json:"kind,omitempty"`
+	Role  *TokenRole `form:"role,omitempty" json:"role,omitempty"`
 	Limit *Limit     `form:"limit,omitempty" json:"limit,omitempty"`
 
 	// Cursor The `next_cursor` of the page before.
@@ -1749,6 +1850,9 @@ type FollowSignInLinkParams struct {
 	// Next The dashboard page to open.
 	Next *string `form:"next,omitempty" json:"next,omitempty"`
 }
+
+// JoinNodeJSONRequestBody defines body for JoinNode for application/json ContentType.
+type JoinNodeJSONRequestBody = JoinRequest
 
 // DeleteCheckpointJSONRequestBody defines body for DeleteCheckpoint for application/json ContentType.
 type DeleteCheckpointJSONRequestBody = DeletionRequest
@@ -1900,12 +2004,27 @@ type ServerInterface interface {
 	// ConnectAgent Open an agent's websocket
 	// (GET /agent/v1/connect)
 	ConnectAgent(w http.ResponseWriter, r *http.Request)
+	// LeaveCluster Remove the caller's own node
+	// (DELETE /agent/v1/node)
+	LeaveCluster(w http.ResponseWriter, r *http.Request)
+	// JoinNode Make a secret the credential of a node
+	// (POST /agent/v1/node)
+	JoinNode(w http.ResponseWriter, r *http.Request)
+	// DrainOwnNode Drain the caller's own node
+	// (POST /agent/v1/node/drain)
+	DrainOwnNode(w http.ResponseWriter, r *http.Request, params DrainOwnNodeParams)
+	// DownloadProgram Download the server's own program
+	// (GET /agent/v1/programs/{machine})
+	DownloadProgram(w http.ResponseWriter, r *http.Request, machine Text)
 	// AcceptTunnel Open the websocket that the server has asked an agent for
 	// (GET /agent/v1/tunnels/{ticket})
 	AcceptTunnel(w http.ResponseWriter, r *http.Request, ticket Text)
 	// LocatePath Ask which nodes have had a path on disks of their own, or what JOB@STEP means
 	// (GET /agent/v1/whereabouts)
 	LocatePath(w http.ResponseWriter, r *http.Request, params LocatePathParams)
+	// ListAudit List who did what, newest first
+	// (GET /api/v1/audit)
+	ListAudit(w http.ResponseWriter, r *http.Request, params ListAuditParams)
 	// GetBundle Ask whether a bundle is stored
 	// (GET /api/v1/bundles/{digest})
 	GetBundle(w http.ResponseWriter, r *http.Request, digest Digest)
@@ -1930,6 +2049,9 @@ type ServerInterface interface {
 	// PinCheckpoint Keep a checkpoint from being deleted
 	// (PUT /api/v1/checkpoints/{id}/pin)
 	PinCheckpoint(w http.ResponseWriter, r *http.Request, id ID)
+	// GetCluster Describe the replica that answers, and its database
+	// (GET /api/v1/cluster)
+	GetCluster(w http.ResponseWriter, r *http.Request)
 	// FollowEvents Follow changes to jobs and nodes
 	// (GET /api/v1/events)
 	FollowEvents(w http.ResponseWriter, r *http.Request, params FollowEventsParams)
@@ -2041,6 +2163,9 @@ type ServerInterface interface {
 	// ListNodes List nodes by name
 	// (GET /api/v1/nodes)
 	ListNodes(w http.ResponseWriter, r *http.Request, params ListNodesParams)
+	// RemoveNode End a node's credential, and free its name
+	// (DELETE /api/v1/nodes/{name})
+	RemoveNode(w http.ResponseWriter, r *http.Request, name NodeName, params RemoveNodeParams)
 	// GetNode Get a node
 	// (GET /api/v1/nodes/{name})
 	GetNode(w http.ResponseWriter, r *http.Request, name NodeName)
@@ -2071,7 +2196,7 @@ type ServerInterface interface {
 	// CreateToken Create a token
 	// (POST /api/v1/tokens)
 	CreateToken(w http.ResponseWriter, r *http.Request)
-	// RevokeToken Revoke a token, with its sessions and sign-in links
+	// RevokeToken Revoke a token, with its sessions, sign-in links and open streams
 	// (DELETE /api/v1/tokens/{name})
 	RevokeToken(w http.ResponseWriter, r *http.Request, name Text)
 	// GetHealth Say whether the server reaches its database
@@ -2103,6 +2228,30 @@ func (_ Unimplemented) ConnectAgent(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// LeaveCluster Remove the caller's own node
+// (DELETE /agent/v1/node)
+func (_ Unimplemented) LeaveCluster(w http.ResponseWriter, r *http.Request) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// JoinNode Make a secret the credential of a node
+// (POST /agent/v1/node)
+func (_ Unimplemented) JoinNode(w http.ResponseWriter, r *http.Request) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// DrainOwnNode Drain the caller's own node
+// (POST /agent/v1/node/drain)
+func (_ Unimplemented) DrainOwnNode(w http.ResponseWriter, r *http.Request, params DrainOwnNodeParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// DownloadProgram Download the server's own program
+// (GET /agent/v1/programs/{machine})
+func (_ Unimplemented) DownloadProgram(w http.ResponseWriter, r *http.Request, machine Text) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // AcceptTunnel Open the websocket that the server has asked an agent for
 // (GET /agent/v1/tunnels/{ticket})
 func (_ Unimplemented) AcceptTunnel(w http.ResponseWriter, r *http.Request, ticket Text) {
@@ -2112,6 +2261,12 @@ func (_ Unimplemented) AcceptTunnel(w http.ResponseWriter, r *http.Request, tick
 // LocatePath Ask which nodes have had a path on disks of their own, or what JOB@STEP means
 // (GET /agent/v1/whereabouts)
 func (_ Unimplemented) LocatePath(w http.ResponseWriter, r *http.Request, params LocatePathParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListAudit List who did what, newest first
+// (GET /api/v1/audit)
+func (_ Unimplemented) ListAudit(w http.ResponseWriter, r *http.Request, params ListAuditParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2160,6 +2315,12 @@ func (_ Unimplemented) UnpinCheckpoint(w http.ResponseWriter, r *http.Request, i
 // PinCheckpoint Keep a checkpoint from being deleted
 // (PUT /api/v1/checkpoints/{id}/pin)
 func (_ Unimplemented) PinCheckpoint(w http.ResponseWriter, r *http.Request, id ID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetCluster Describe the replica that answers, and its database
+// (GET /api/v1/cluster)
+func (_ Unimplemented) GetCluster(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2385,6 +2546,12 @@ func (_ Unimplemented) ListNodes(w http.ResponseWriter, r *http.Request, params 
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// RemoveNode End a node's credential, and free its name
+// (DELETE /api/v1/nodes/{name})
+func (_ Unimplemented) RemoveNode(w http.ResponseWriter, r *http.Request, name NodeName, params RemoveNodeParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // GetNode Get a node
 // (GET /api/v1/nodes/{name})
 func (_ Unimplemented) GetNode(w http.ResponseWriter, r *http.Request, name NodeName) {
@@ -2445,7 +2612,7 @@ func (_ Unimplemented) CreateToken(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
-// RevokeToken Revoke a token, with its sessions and sign-in links
+// RevokeToken Revoke a token, with its sessions, sign-in links and open streams
 // (DELETE /api/v1/tokens/{name})
 func (_ Unimplemented) RevokeToken(w http.ResponseWriter, r *http.Request, name Text) {
 	w.WriteHeader(http.StatusNotImplemented)
@@ -2524,6 +2691,93 @@ func (siw *ServerInterfaceWrapper) ConnectAgent(w http.ResponseWriter, r *http.R
 	handler.ServeHTTP(w, r)
 }
 
+// LeaveCluster operation middleware
+func (siw *ServerInterfaceWrapper) LeaveCluster(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.LeaveCluster(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// JoinNode operation middleware
+func (siw *ServerInterfaceWrapper) JoinNode(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.JoinNode(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// DrainOwnNode operation middleware
+func (siw *ServerInterfaceWrapper) DrainOwnNode(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params DrainOwnNodeParams
+
+	// ------------- Optional query parameter "reason" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DrainOwnNode(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// DownloadProgram operation middleware
+func (siw *ServerInterfaceWrapper) DownloadProgram(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "machine" -------------
+	var machine Text
+
+	err = runtime.BindStyledParameterWithOptions("simple", "machine", chi.URLParam(r, "machine"), &machine, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "machine", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DownloadProgram(w, r, machine)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // AcceptTunnel operation middleware
 func (siw *ServerInterfaceWrapper) AcceptTunnel(w http.ResponseWriter, r *http.Request) {
 
@@ -2572,19 +2826,6 @@ func (siw *ServerInterfaceWrapper) LocatePath(w http.ResponseWriter, r *http.Req
 		return
 	}
 
-	// ------------- Required query parameter "node" -------------
-
-	err = runtime.BindQueryParameterWithOptions("form", true, true, "node", r.URL.Query(), &params.Node, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
-	if err != nil {
-		var requiredError *runtime.RequiredParameterError
-		if errors.As(err, &requiredError) {
-			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "node"})
-		} else {
-			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "node", Err: err})
-		}
-		return
-	}
-
 	// ------------- Required query parameter "path" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, true, "path", r.URL.Query(), &params.Path, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
@@ -2600,6 +2841,78 @@ func (siw *ServerInterfaceWrapper) LocatePath(w http.ResponseWriter, r *http.Req
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.LocatePath(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListAudit operation middleware
+func (siw *ServerInterfaceWrapper) ListAudit(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListAuditParams
+
+	// ------------- Optional query parameter "user" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "user", r.URL.Query(), &params.User, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "user"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "user", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "search" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "search", r.URL.Query(), &params.Search, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "search"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "search", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListAudit(w, r, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -2863,6 +3176,20 @@ func (siw *ServerInterfaceWrapper) PinCheckpoint(w http.ResponseWriter, r *http.
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.PinCheckpoint(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetCluster operation middleware
+func (siw *ServerInterfaceWrapper) GetCluster(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetCluster(w, r)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -5085,6 +5412,48 @@ func (siw *ServerInterfaceWrapper) ListNodes(w http.ResponseWriter, r *http.Requ
 	handler.ServeHTTP(w, r)
 }
 
+// RemoveNode operation middleware
+func (siw *ServerInterfaceWrapper) RemoveNode(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "name" -------------
+	var name NodeName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", chi.URLParam(r, "name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params RemoveNodeParams
+
+	// ------------- Optional query parameter "force" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "force", r.URL.Query(), &params.Force, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "force"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "force", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RemoveNode(w, r, name, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // GetNode operation middleware
 func (siw *ServerInterfaceWrapper) GetNode(w http.ResponseWriter, r *http.Request) {
 
@@ -5286,15 +5655,15 @@ func (siw *ServerInterfaceWrapper) ListTokens(w http.ResponseWriter, r *http.Req
 	// Parameter object where we will unmarshal all parameters from the context
 	var params ListTokensParams
 
-	// ------------- Optional query parameter "kind" -------------
+	// ------------- Optional query parameter "role" -------------
 
-	err = runtime.BindQueryParameterWithOptions("form", true, false, "kind", r.URL.Query(), &params.Kind, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "role", r.URL.Query(), &params.Role, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
 	if err != nil {
 		var requiredError *runtime.RequiredParameterError
 		if errors.As(err, &requiredError) {
-			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "kind"})
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "role"})
 		} else {
-			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "kind", Err: err})
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "role", Err: err})
 		}
 		return
 	}
@@ -5704,6 +6073,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Get(options.BaseURL+"/api/v1/nodes", wrapper.ListNodes)
 	})
 	r.Group(func(r chi.Router) {
+		r.Delete(options.BaseURL+"/api/v1/nodes/{name}", wrapper.RemoveNode)
+	})
+	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/api/v1/nodes/{name}", wrapper.GetNode)
 	})
 	r.Group(func(r chi.Router) {
@@ -5731,6 +6103,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Delete(options.BaseURL+"/api/v1/tokens/{name}", wrapper.RevokeToken)
 	})
 	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/audit", wrapper.ListAudit)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/api/v1/cluster", wrapper.GetCluster)
+	})
+	r.Group(func(r chi.Router) {
 		r.Delete(options.BaseURL+"/api/v1/session", wrapper.DeleteSession)
 	})
 	r.Group(func(r chi.Router) {
@@ -5744,6 +6122,18 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/sign-in/{code}", wrapper.FollowSignInLink)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/agent/v1/programs/{machine}", wrapper.DownloadProgram)
+	})
+	r.Group(func(r chi.Router) {
+		r.Delete(options.BaseURL+"/agent/v1/node", wrapper.LeaveCluster)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/agent/v1/node", wrapper.JoinNode)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/agent/v1/node/drain", wrapper.DrainOwnNode)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/agent/v1/connect", wrapper.ConnectAgent)
@@ -5861,6 +6251,148 @@ func (response ConnectAgentdefaultApplicationProblemPlusJSONResponse) VisitConne
 	return err
 }
 
+type LeaveClusterRequestObject struct {
+}
+
+type LeaveClusterResponseObject interface {
+	VisitLeaveClusterResponse(w http.ResponseWriter) error
+}
+
+type LeaveCluster204Response struct {
+}
+
+func (response LeaveCluster204Response) VisitLeaveClusterResponse(w http.ResponseWriter) error {
+	w.WriteHeader(204)
+	return nil
+}
+
+type LeaveClusterdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response LeaveClusterdefaultApplicationProblemPlusJSONResponse) VisitLeaveClusterResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type JoinNodeRequestObject struct {
+	Body *JoinNodeJSONRequestBody
+}
+
+type JoinNodeResponseObject interface {
+	VisitJoinNodeResponse(w http.ResponseWriter) error
+}
+
+type JoinNode204Response struct {
+}
+
+func (response JoinNode204Response) VisitJoinNodeResponse(w http.ResponseWriter) error {
+	w.WriteHeader(204)
+	return nil
+}
+
+type JoinNodedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response JoinNodedefaultApplicationProblemPlusJSONResponse) VisitJoinNodeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DrainOwnNodeRequestObject struct {
+	Params DrainOwnNodeParams
+}
+
+type DrainOwnNodeResponseObject interface {
+	VisitDrainOwnNodeResponse(w http.ResponseWriter) error
+}
+
+type DrainOwnNode204Response struct {
+}
+
+func (response DrainOwnNode204Response) VisitDrainOwnNodeResponse(w http.ResponseWriter) error {
+	w.WriteHeader(204)
+	return nil
+}
+
+type DrainOwnNodedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response DrainOwnNodedefaultApplicationProblemPlusJSONResponse) VisitDrainOwnNodeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type DownloadProgramRequestObject struct {
+	Machine Text `json:"machine"`
+}
+
+type DownloadProgramResponseObject interface {
+	VisitDownloadProgramResponse(w http.ResponseWriter) error
+}
+
+type DownloadProgram200ApplicationOctetStreamResponse struct {
+	BytesApplicationOctetStreamResponse
+}
+
+func (response DownloadProgram200ApplicationOctetStreamResponse) VisitDownloadProgramResponse(w http.ResponseWriter) error {
+
+	w.Header().Set("Content-Type", "application/octet-stream")
+	if response.ContentLength != 0 {
+		w.Header().Set("Content-Length", fmt.Sprint(response.ContentLength))
+	}
+	w.WriteHeader(200)
+
+	if closer, ok := response.Body.(io.ReadCloser); ok {
+		defer closer.Close()
+	}
+	_, err := io.Copy(w, response.Body)
+	return err
+}
+
+type DownloadProgramdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response DownloadProgramdefaultApplicationProblemPlusJSONResponse) VisitDownloadProgramResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type AcceptTunnelRequestObject struct {
 	Ticket Text `json:"ticket"`
 }
@@ -5922,6 +6454,45 @@ type LocatePathdefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response LocatePathdefaultApplicationProblemPlusJSONResponse) VisitLocatePathResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListAuditRequestObject struct {
+	Params ListAuditParams
+}
+
+type ListAuditResponseObject interface {
+	VisitListAuditResponse(w http.ResponseWriter) error
+}
+
+type ListAudit200JSONResponse AuditPage
+
+func (response ListAudit200JSONResponse) VisitListAuditResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListAuditdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListAuditdefaultApplicationProblemPlusJSONResponse) VisitListAuditResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -6264,6 +6835,44 @@ type PinCheckpointdefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response PinCheckpointdefaultApplicationProblemPlusJSONResponse) VisitPinCheckpointResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetClusterRequestObject struct {
+}
+
+type GetClusterResponseObject interface {
+	VisitGetClusterResponse(w http.ResponseWriter) error
+}
+
+type GetCluster200JSONResponse Cluster
+
+func (response GetCluster200JSONResponse) VisitGetClusterResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetClusterdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetClusterdefaultApplicationProblemPlusJSONResponse) VisitGetClusterResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -7893,6 +8502,40 @@ func (response ListNodesdefaultApplicationProblemPlusJSONResponse) VisitListNode
 	return err
 }
 
+type RemoveNodeRequestObject struct {
+	Name   NodeName `json:"name"`
+	Params RemoveNodeParams
+}
+
+type RemoveNodeResponseObject interface {
+	VisitRemoveNodeResponse(w http.ResponseWriter) error
+}
+
+type RemoveNode204Response struct {
+}
+
+func (response RemoveNode204Response) VisitRemoveNodeResponse(w http.ResponseWriter) error {
+	w.WriteHeader(204)
+	return nil
+}
+
+type RemoveNodedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response RemoveNodedefaultApplicationProblemPlusJSONResponse) VisitRemoveNodeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type GetNodeRequestObject struct {
 	Name NodeName `json:"name"`
 }
@@ -8441,12 +9084,27 @@ type StrictServerInterface interface {
 	// ConnectAgent Open an agent's websocket
 	// (GET /agent/v1/connect)
 	ConnectAgent(ctx context.Context, request ConnectAgentRequestObject) (ConnectAgentResponseObject, error)
+	// LeaveCluster Remove the caller's own node
+	// (DELETE /agent/v1/node)
+	LeaveCluster(ctx context.Context, request LeaveClusterRequestObject) (LeaveClusterResponseObject, error)
+	// JoinNode Make a secret the credential of a node
+	// (POST /agent/v1/node)
+	JoinNode(ctx context.Context, request JoinNodeRequestObject) (JoinNodeResponseObject, error)
+	// DrainOwnNode Drain the caller's own node
+	// (POST /agent/v1/node/drain)
+	DrainOwnNode(ctx context.Context, request DrainOwnNodeRequestObject) (DrainOwnNodeResponseObject, error)
+	// DownloadProgram Download the server's own program
+	// (GET /agent/v1/programs/{machine})
+	DownloadProgram(ctx context.Context, request DownloadProgramRequestObject) (DownloadProgramResponseObject, error)
 	// AcceptTunnel Open the websocket that the server has asked an agent for
 	// (GET /agent/v1/tunnels/{ticket})
 	AcceptTunnel(ctx context.Context, request AcceptTunnelRequestObject) (AcceptTunnelResponseObject, error)
 	// LocatePath Ask which nodes have had a path on disks of their own, or what JOB@STEP means
 	// (GET /agent/v1/whereabouts)
 	LocatePath(ctx context.Context, request LocatePathRequestObject) (LocatePathResponseObject, error)
+	// ListAudit List who did what, newest first
+	// (GET /api/v1/audit)
+	ListAudit(ctx context.Context, request ListAuditRequestObject) (ListAuditResponseObject, error)
 	// GetBundle Ask whether a bundle is stored
 	// (GET /api/v1/bundles/{digest})
 	GetBundle(ctx context.Context, request GetBundleRequestObject) (GetBundleResponseObject, error)
@@ -8471,6 +9129,9 @@ type StrictServerInterface interface {
 	// PinCheckpoint Keep a checkpoint from being deleted
 	// (PUT /api/v1/checkpoints/{id}/pin)
 	PinCheckpoint(ctx context.Context, request PinCheckpointRequestObject) (PinCheckpointResponseObject, error)
+	// GetCluster Describe the replica that answers, and its database
+	// (GET /api/v1/cluster)
+	GetCluster(ctx context.Context, request GetClusterRequestObject) (GetClusterResponseObject, error)
 	// FollowEvents Follow changes to jobs and nodes
 	// (GET /api/v1/events)
 	FollowEvents(ctx context.Context, request FollowEventsRequestObject) (FollowEventsResponseObject, error)
@@ -8582,6 +9243,9 @@ type StrictServerInterface interface {
 	// ListNodes List nodes by name
 	// (GET /api/v1/nodes)
 	ListNodes(ctx context.Context, request ListNodesRequestObject) (ListNodesResponseObject, error)
+	// RemoveNode End a node's credential, and free its name
+	// (DELETE /api/v1/nodes/{name})
+	RemoveNode(ctx context.Context, request RemoveNodeRequestObject) (RemoveNodeResponseObject, error)
 	// GetNode Get a node
 	// (GET /api/v1/nodes/{name})
 	GetNode(ctx context.Context, request GetNodeRequestObject) (GetNodeResponseObject, error)
@@ -8612,7 +9276,7 @@ type StrictServerInterface interface {
 	// CreateToken Create a token
 	// (POST /api/v1/tokens)
 	CreateToken(ctx context.Context, request CreateTokenRequestObject) (CreateTokenResponseObject, error)
-	// RevokeToken Revoke a token, with its sessions and sign-in links
+	// RevokeToken Revoke a token, with its sessions, sign-in links and open streams
 	// (DELETE /api/v1/tokens/{name})
 	RevokeToken(ctx context.Context, request RevokeTokenRequestObject) (RevokeTokenResponseObject, error)
 	// GetHealth Say whether the server reaches its database
@@ -8721,6 +9385,113 @@ func (sh *strictHandler) ConnectAgent(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// LeaveCluster operation middleware
+func (sh *strictHandler) LeaveCluster(w http.ResponseWriter, r *http.Request) {
+	var request LeaveClusterRequestObject
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.LeaveCluster(ctx, request.(LeaveClusterRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "LeaveCluster")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(LeaveClusterResponseObject); ok {
+		if err := validResponse.VisitLeaveClusterResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// JoinNode operation middleware
+func (sh *strictHandler) JoinNode(w http.ResponseWriter, r *http.Request) {
+	var request JoinNodeRequestObject
+
+	var body JoinNodeJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.JoinNode(ctx, request.(JoinNodeRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "JoinNode")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(JoinNodeResponseObject); ok {
+		if err := validResponse.VisitJoinNodeResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// DrainOwnNode operation middleware
+func (sh *strictHandler) DrainOwnNode(w http.ResponseWriter, r *http.Request, params DrainOwnNodeParams) {
+	var request DrainOwnNodeRequestObject
+
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.DrainOwnNode(ctx, request.(DrainOwnNodeRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "DrainOwnNode")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(DrainOwnNodeResponseObject); ok {
+		if err := validResponse.VisitDrainOwnNodeResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// DownloadProgram operation middleware
+func (sh *strictHandler) DownloadProgram(w http.ResponseWriter, r *http.Request, machine Text) {
+	var request DownloadProgramRequestObject
+
+	request.Machine = machine
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.DownloadProgram(ctx, request.(DownloadProgramRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "DownloadProgram")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(DownloadProgramResponseObject); ok {
+		if err := validResponse.VisitDownloadProgramResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // AcceptTunnel operation middleware
 func (sh *strictHandler) AcceptTunnel(w http.ResponseWriter, r *http.Request, ticket Text) {
 	var request AcceptTunnelRequestObject
@@ -8766,6 +9537,32 @@ func (sh *strictHandler) LocatePath(w http.ResponseWriter, r *http.Request, para
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(LocatePathResponseObject); ok {
 		if err := validResponse.VisitLocatePathResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListAudit operation middleware
+func (sh *strictHandler) ListAudit(w http.ResponseWriter, r *http.Request, params ListAuditParams) {
+	var request ListAuditRequestObject
+
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListAudit(ctx, request.(ListAuditRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListAudit")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListAuditResponseObject); ok {
+		if err := validResponse.VisitListAuditResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -8989,6 +9786,30 @@ func (sh *strictHandler) PinCheckpoint(w http.ResponseWriter, r *http.Request, i
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(PinCheckpointResponseObject); ok {
 		if err := validResponse.VisitPinCheckpointResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetCluster operation middleware
+func (sh *strictHandler) GetCluster(w http.ResponseWriter, r *http.Request) {
+	var request GetClusterRequestObject
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetCluster(ctx, request.(GetClusterRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetCluster")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetClusterResponseObject); ok {
+		if err := validResponse.VisitGetClusterResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -10028,6 +10849,33 @@ func (sh *strictHandler) ListNodes(w http.ResponseWriter, r *http.Request, param
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ListNodesResponseObject); ok {
 		if err := validResponse.VisitListNodesResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// RemoveNode operation middleware
+func (sh *strictHandler) RemoveNode(w http.ResponseWriter, r *http.Request, name NodeName, params RemoveNodeParams) {
+	var request RemoveNodeRequestObject
+
+	request.Name = name
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.RemoveNode(ctx, request.(RemoveNodeRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "RemoveNode")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(RemoveNodeResponseObject); ok {
+		if err := validResponse.VisitRemoveNodeResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

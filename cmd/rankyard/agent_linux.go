@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,16 +23,20 @@ func (*app) agentCommand() *cobra.Command {
 		Args:  takes(0, 0),
 	}
 	config, flags := agents.Config{Log: daemonLog()}, command.Flags()
-	flags.StringVar(&config.Server, "server", "", "the server's `URL` (default: RANKYARD_SERVER)")
-	flags.StringVar(&config.Token, "token", "", "an agent token (default: RANKYARD_TOKEN, which other users cannot see)")
+	servers := flags.String("server", "", "the server's `URL`, or its replicas' with commas between (default: RANKYARD_SERVER)")
+	flags.StringVar(&config.JoinToken, "token", "", "a join token, needed only the first time (default: RANKYARD_TOKEN, which other users cannot see)")
+	fingerprint := fingerprintFlag(command)
 	flags.StringVar(&config.Name, "name", "", "the node's name (default: the host's)")
 	flags.StringVar(&config.Dir, "dir", "", "the `folder` for jobs and their state (default: nodes/NAME in RANKYARD_HOME)")
 	flags.IntVar(&config.Slots, "slots", 0, "the number of slots (default: the GPUs, or else the cores)")
 	flags.StringVar(&config.Advertise, "advertise", "", "the IP `address` where other nodes reach this one (default: the one that reaches the server)")
 	flags.BoolVar(&config.ShareGPUs, "share-gpus", os.Getenv("RANKYARD_SHARE_GPUS") == "1", "hand out GPUs that outside processes hold, too (default: RANKYARD_SHARE_GPUS=1)")
-	flags.StringVar(&config.MetricsListen, "metrics-listen", "", "the `address` on which to serve Prometheus's /metrics, to the agent's own token (default: none)")
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		if err := complete(&config); err != nil {
+	flags.StringVar(&config.MetricsListen, "metrics-listen", "", "the `address` on which to serve Prometheus's /metrics, to those who send RANKYARD_METRICS_TOKEN (default: none)")
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		if config.Fingerprint, err = fingerprint(); err != nil {
+			return err
+		}
+		if err := complete(&config, cmp.Or(*servers, os.Getenv("RANKYARD_SERVER"))); err != nil {
 			return err
 		}
 		return agents.Run(command.Context(), config)
@@ -41,13 +44,20 @@ func (*app) agentCommand() *cobra.Command {
 	return command
 }
 
-func complete(config *agents.Config) (err error) {
+func complete(config *agents.Config, servers string) (err error) {
 	hostname, _ := os.Hostname()
 	config.Name = cmp.Or(config.Name, hostname)
-	config.Server = cmp.Or(config.Server, os.Getenv("RANKYARD_SERVER"))
-	config.Token = strings.TrimSpace(cmp.Or(config.Token, os.Getenv(environ.Token)))
-	if config.Server == "" || config.Token == "" {
-		return errors.New("an agent needs --server and --token; make the token with: rankyard tokens create NAME --agent")
+	if servers == "" {
+		return errors.New("an agent needs --server, and at first --token; this prints the whole command: rankyard nodes add")
+	}
+	if config.JoinToken, err = tokenOr(config.JoinToken); err != nil {
+		return err
+	}
+	if config.MetricsToken, err = environ.Secret(environ.MetricsToken); err != nil {
+		return err
+	}
+	if config.MetricsListen != "" && config.MetricsToken == "" {
+		return errors.New("--metrics-listen needs RANKYARD_METRICS_TOKEN, a secret of your choice that Prometheus is to send")
 	}
 	if err := errors.Join(node.CheckName(config.Name), checkRange("slots", config.Slots, 0, maxSlots)); err != nil {
 		return err
@@ -59,7 +69,7 @@ func complete(config *agents.Config) (err error) {
 		}
 		config.Advertise = address.Unmap().String()
 	}
-	if config.Server, err = target.CleanURL(config.Server); err != nil {
+	if config.Servers, err = target.CleanURLs(servers, config.Fingerprint != ""); err != nil {
 		return err
 	}
 	config.Dir, err = stateDir(config.Dir, "nodes", config.Name)

@@ -47,7 +47,7 @@ func (a *app) connect() (cluster, error) {
 	if chosen.Down {
 		return c, errLocalClusterDown
 	}
-	c.Client, err = client.Connect(chosen.URL, chosen.Token)
+	c.Client, err = chosen.Connect()
 	return c, err
 }
 
@@ -100,7 +100,7 @@ func (c cluster) findJob(ctx context.Context, reference string) (client.Job, err
 	if err != nil {
 		return j, err
 	}
-	filter := client.ListJobsParams{Name: &reference, Owner: &caller.Name, Limit: new(1)}
+	filter := client.ListJobsParams{Name: &reference, Owner: &caller.User, Limit: new(1)}
 	page, err := client.Decode[client.JobPage](c.ListJobs(ctx, &filter))
 	if err != nil {
 		return j, err

@@ -128,7 +128,7 @@ func tokenWords(ctx context.Context, c cluster, _ string) (all []cobra.Completio
 		return c.ListTokens(ctx, &client.ListTokensParams{Cursor: cursor})
 	})
 	for _, token := range tokens {
-		all = append(all, described(token.Name, string(token.Kind)))
+		all = append(all, described(token.Name, string(token.Role)))
 	}
 	return all, err
 }

@@ -27,7 +27,7 @@ func (a *app) jobOrLabels(command *cobra.Command, one func(context.Context, clus
 		}
 		if *owner == "" {
 			caller, err := client.Decode[client.Token](c.GetSession(ctx))
-			if *owner = caller.Name; err != nil {
+			if *owner = caller.User; err != nil {
 				return err
 			}
 		}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,38 +15,58 @@ import (
 	"github.com/rankyard/rankyard/internal/console"
 	"github.com/rankyard/rankyard/internal/environ"
 	"github.com/rankyard/rankyard/internal/target"
+	"github.com/rankyard/rankyard/internal/words"
 )
 
 func (a *app) loginCommand() *cobra.Command {
-	command := &cobra.Command{Use: "login URL", Short: "Point the command line at a cluster", Args: takes(1, 1)}
+	command := &cobra.Command{Use: "login URL[,URL...]", Short: "Point the command line at a cluster", Args: takes(1, 1)}
 	given := command.Flags().String("token", "", "a user token (default: RANKYARD_TOKEN, or else read from standard input)")
+	fingerprint := fingerprintFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		home, homeErr := target.Home()
-		url, err := target.CleanURL(args[0])
-		if err := errors.Join(homeErr, err); err != nil {
-			return err
+		var chosen target.Target
+		home, err := target.Home()
+		if err == nil {
+			chosen.Fingerprint, err = fingerprint()
 		}
-		token := strings.TrimSpace(cmp.Or(*given, os.Getenv(environ.Token)))
-		if token == "" {
-			if token, err = a.askForToken(command.Context()); err != nil {
-				return err
-			}
+		if err == nil {
+			chosen.URLs, err = target.CleanURLs(args[0], chosen.Fingerprint != "")
 		}
-		api, err := client.Connect(url, token)
+		if err == nil {
+			chosen.Token, err = tokenOr(*given)
+		}
+		if err == nil && chosen.Token == "" {
+			chosen.Token, err = a.askForToken(command.Context())
+		}
 		if err != nil {
 			return err
 		}
-		caller, err := client.Decode[client.Token](api.GetSession(command.Context()))
-		if err != nil {
-			return err
-		}
-		if err := target.Remember(home, url, token); err != nil {
-			return err
-		}
-		a.Notify(fmt.Sprintf("logged in to %s as %s", url, caller.Name))
-		return nil
+		return a.logIn(command.Context(), home, chosen)
 	}
 	return command
+}
+
+func (a *app) logIn(ctx context.Context, home string, chosen target.Target) error {
+	api, err := chosen.Connect()
+	if err != nil {
+		return err
+	}
+	caller, err := client.Decode[client.Token](api.GetSession(ctx))
+	if err != nil {
+		return err
+	}
+	if err := target.Remember(home, chosen); err != nil {
+		return err
+	}
+	a.Notify(fmt.Sprintf("logged in to %s as %s, with the role %s", words.List(chosen.URLs), caller.User, caller.Role))
+	return nil
+}
+
+// tokenOr returns the token that a flag has given, or else the environment's.
+func tokenOr(given string) (string, error) {
+	if given = strings.TrimSpace(given); given != "" {
+		return given, nil
+	}
+	return environ.Secret(environ.Token)
 }
 
 func (a *app) askForToken(ctx context.Context) (string, error) {

@@ -7,8 +7,8 @@ import (
 )
 
 func (a *app) nodesCommand() *cobra.Command {
-	command := &cobra.Command{Use: "nodes", Short: "List nodes, or take one out of use", Args: takes(0, 0)}
-	command.AddCommand(a.cordonCommand(), a.drainCommand(), a.uncordonCommand())
+	command := &cobra.Command{Use: "nodes", Short: "List nodes, add one, or take one out of use", Args: takes(0, 0)}
+	command.AddCommand(a.addNodeCommand(), a.cordonCommand(), a.drainCommand(), a.uncordonCommand(), a.removeNodeCommand())
 	asJSON := jsonFlag(command)
 	command.RunE = a.withCluster(func(ctx context.Context, c cluster, _ []string) error {
 		nodes, err := c.AllNodes(ctx)

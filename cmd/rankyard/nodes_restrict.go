@@ -73,9 +73,7 @@ func (a *app) awaitEmpty(ctx context.Context, c cluster, name string) error {
 			return fmt.Errorf("someone has called off the drain of %s", name)
 		}
 		if n.State == client.NodeStateLost || len(n.Jobs) == 0 && !a.awaitsSaves(ctx, c, n, askedToSave) {
-			if len(n.OnlyCopies) > 0 {
-				a.Notify(fmt.Sprintf("WARNING: %s has the only copy of the newest checkpoint of: %s. They can resume only while its agent runs", name, words.List(n.OnlyCopies)))
-			}
+			a.warnOfOnlyCopies(n)
 			a.Notify(fmt.Sprintf("%s has no jobs left; to use it again: rankyard nodes uncordon %s", name, name))
 			return nil
 		}
@@ -91,6 +89,12 @@ func (a *app) awaitEmpty(ctx context.Context, c cluster, name string) error {
 		if !wake.Sleep(ctx, 250*time.Millisecond) {
 			return ctx.Err()
 		}
+	}
+}
+
+func (a *app) warnOfOnlyCopies(n client.Node) {
+	if len(n.OnlyCopies) > 0 {
+		a.Notify(fmt.Sprintf("WARNING: %s has the only copy of the newest checkpoint of: %s. They can resume only while its agent runs", n.Name, words.List(n.OnlyCopies)))
 	}
 }
 

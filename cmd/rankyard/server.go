@@ -13,6 +13,7 @@ import (
 	"github.com/rankyard/rankyard/internal/localcluster"
 	"github.com/rankyard/rankyard/internal/server"
 	"github.com/rankyard/rankyard/internal/storage"
+	"github.com/rankyard/rankyard/internal/trust"
 	"github.com/rankyard/rankyard/worker/webhook"
 )
 
@@ -20,7 +21,7 @@ func (a *app) serverCommand() *cobra.Command {
 	command := &cobra.Command{Use: "server", Short: "Run the server, in the foreground", Args: takes(0, 0)}
 	flags := command.Flags()
 	listen := flags.String("listen", fmt.Sprint("127.0.0.1:", localcluster.DefaultPort), "the `address` to serve on")
-	plainHTTP := flags.Bool("plain-http", false, "allow an address beyond loopback, although traffic is not encrypted")
+	tlsFor := tlsFlags(command)
 	databaseURL := flags.String("database-url", "", "a Postgres `URL` (default: RANKYARD_DATABASE_URL, or else a private Postgres)")
 	dir := flags.String("dir", "", "the private Postgres's `folder` (default: server in RANKYARD_HOME)")
 	defaultStorage := flags.String("storage", "", "the `location` for checkpoints of jobs that name none: s3://BUCKET/KEY or an absolute path (default: the nodes' own folders)")
@@ -28,7 +29,7 @@ func (a *app) serverCommand() *cobra.Command {
 	encrypt := encryptFlag(command)
 	webhookSettings := webhookFlags(command)
 	policy := retentionFlags(command)
-	noFirstToken := flags.Bool("no-first-token", false, "do not create a user token when there is none")
+	noFirstToken := flags.Bool("no-first-token", false, "do not create an admin's token when there is none")
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		if err := checkNodeTimeout(*nodeTimeout); err != nil {
 			return err
@@ -47,16 +48,14 @@ func (a *app) serverCommand() *cobra.Command {
 			}
 		}
 		if !*noFirstToken {
-			config.FirstToken = func(url, secret string) {
-				fmt.Fprintf(a.Out, "The first user token is shown only this once. Use it with:\n\n    rankyard login %s --token %s\n\n", url, secret)
-			}
+			config.FirstToken = a.showFirstToken
 		}
 		address, err := net.ResolveTCPAddr("tcp", *listen)
 		if err != nil {
 			return fmt.Errorf("--listen: %w", err)
 		}
-		if !address.IP.IsLoopback() && !*plainHTTP {
-			return fmt.Errorf("on %s, tokens would cross the network unencrypted; pass --plain-http if you trust it, or put a TLS proxy in front", *listen)
+		if config.TLS, err = tlsFor(address.IP); err != nil {
+			return err
 		}
 		if config.Listener, err = net.ListenTCP("tcp", address); err != nil {
 			return err
@@ -64,6 +63,14 @@ func (a *app) serverCommand() *cobra.Command {
 		return server.Run(command.Context(), config)
 	}
 	return command
+}
+
+func (a *app) showFirstToken(url, secret string, fingerprint trust.Fingerprint) {
+	login := fmt.Sprintf("rankyard login %s --token %s", url, secret)
+	if fingerprint != "" {
+		login += " --fingerprint " + string(fingerprint)
+	}
+	fmt.Fprintf(a.Out, "The first admin's token is shown only this once. Use it with this, on another machine with the server's address:\n\n    %s\n\n", login)
 }
 
 func canonicalStorage(text string) (string, error) {

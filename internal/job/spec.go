@@ -7,6 +7,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -55,6 +57,25 @@ func (s Spec) DefaultRanksPerNode(role Role) RankCount {
 		return RankCount{Per: PerGPUOrCPU}
 	}
 	return RankCount{Exactly: 1}
+}
+
+// Hidden stands for the value of another user's variable.
+const Hidden = "(hidden)"
+
+// WithoutValues returns a copy that has only its variables' names.
+func (s Spec) WithoutValues() Spec {
+	hide := func(env map[string]string) map[string]string {
+		env = maps.Clone(env)
+		for name := range env {
+			env[name] = Hidden
+		}
+		return env
+	}
+	s.Env, s.BaseEnv, s.Roles = hide(s.Env), nil, slices.Clone(s.Roles)
+	for i, role := range s.Roles {
+		s.Roles[i].Env = hide(role.Env)
+	}
+	return s
 }
 
 // StoreHost says who hosts PyTorch's store.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
@@ -16,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankyard/rankyard/agents/uplink"
 	"github.com/rankyard/rankyard/api/client"
 	"github.com/rankyard/rankyard/internal/environ"
 	"github.com/rankyard/rankyard/internal/gpu"
@@ -124,14 +126,19 @@ func (c *Cluster) ensureTokens(ctx context.Context, databaseURL string) error {
 	var database *store.Store
 	for _, token := range []struct {
 		name   string
-		kind   store.TokenKind
+		role   store.Role
 		secret *string
-	}{{userName(), store.UserToken, &c.Token}, {"local-agents", store.AgentToken, &c.AgentToken}} {
+		route  string // that it may call: a refusal would go into the audit trail
+	}{{userName(), store.Admin, &c.Token, "/api/v1/session"}, {"local-agents", store.JoinRole, &c.AgentToken, "/agent/v1/programs/none"}} {
 		api, err := client.Connect(c.URL, *token.secret)
 		if err != nil {
 			return err
 		}
-		if client.StatusOf(client.Discard(api.GetSession(ctx))) != http.StatusUnauthorized {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL+token.route, nil)
+		if err != nil {
+			return err
+		}
+		if client.StatusOf(client.Discard(api.Client.Do(request))) != http.StatusUnauthorized {
 			continue
 		}
 		if database == nil {
@@ -141,7 +148,7 @@ func (c *Cluster) ensureTokens(ctx context.Context, databaseURL string) error {
 			defer database.Close()
 		}
 		*token.secret = secret.New()
-		if err := database.ReplaceToken(ctx, token.name, token.kind, *token.secret); err != nil {
+		if _, err := database.ReplaceToken(ctx, store.NewToken{Name: token.name, Role: token.role, Secret: *token.secret}); err != nil {
 			return err
 		}
 	}
@@ -175,6 +182,9 @@ func (c *Cluster) startAgents(ctx context.Context, server serverdir.Running) err
 			l.env = append(l.env, "CUDA_VISIBLE_DEVICES="+gpuShare(gpus, number, c.Agents))
 		}
 		l.settings = fmt.Sprint(l.args, l.env)
+		if err := c.freeName(ctx, agent); err != nil {
+			return err
+		}
 		err := agent.ensure(ctx, l, func(pid int) bool {
 			n, _ := c.node(ctx, agent)
 			return n.State == client.NodeStateReady && n.AgentPID == pid && !n.ConnectedAt.Before(server.StartedAt)
@@ -184,6 +194,21 @@ func (c *Cluster) startAgents(ctx context.Context, server serverdir.Running) err
 		}
 	}
 	return nil
+}
+
+// freeName lets an agent whose folder has been deleted join again.
+func (c *Cluster) freeName(ctx context.Context, agent process) error {
+	if _, err := os.Stat(uplink.CredentialPath(agent.dir())); c.Started[agent.name] == "" || !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	api, err := c.api()
+	if err == nil {
+		err = client.Discard(api.RemoveNode(ctx, agent.name, &client.RemoveNodeParams{Force: new(true)}))
+	}
+	if client.StatusOf(err) == http.StatusNotFound {
+		return nil
+	}
+	return err
 }
 
 // gpuShare deals the machine's GPUs out among its agents, which share only if there are too few.

@@ -3,6 +3,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -16,10 +17,12 @@ import (
 
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/api"
+	"github.com/rankyard/rankyard/api/gate"
 	"github.com/rankyard/rankyard/api/hub"
 	"github.com/rankyard/rankyard/internal/pidlock"
 	"github.com/rankyard/rankyard/internal/secret"
 	"github.com/rankyard/rankyard/internal/serverdir"
+	"github.com/rankyard/rankyard/internal/trust"
 	"github.com/rankyard/rankyard/migrations"
 	"github.com/rankyard/rankyard/store"
 	"github.com/rankyard/rankyard/worker"
@@ -41,9 +44,13 @@ type Config struct {
 	Webhook     webhook.Settings
 	Retention   retention.Policy
 	Log         *slog.Logger
-	// FirstToken, if set, is given a new user token when the database has none.
-	FirstToken func(url, secret string)
+	TLS         TLS
+	Limits      gate.Limits // the zero value for the defaults
+	// FirstToken, if set, is given a new admin's token when the database has none in force.
+	FirstToken func(url, secret string, fingerprint trust.Fingerprint)
 }
+
+const maxHeaderBytes = 64 << 10
 
 // Run serves until ctx ends, and closes the listener.
 func Run(ctx context.Context, config Config) error {
@@ -68,7 +75,7 @@ func Run(ctx context.Context, config Config) error {
 	var keeper sync.WaitGroup
 	keeper.Go(func() { postgres.KeepRunning(keeping, config.Log) })
 	if config.DatabaseURL, err = postgres.URL(); err == nil {
-		err = dir.Announce(serverdir.Running{PID: os.Getpid(), URL: urlOf(config.Listener), DatabaseURL: config.DatabaseURL, StartedAt: began})
+		err = dir.Announce(serverdir.Running{PID: os.Getpid(), URL: config.url(), DatabaseURL: config.DatabaseURL, StartedAt: began})
 	}
 	if err == nil {
 		err = serve(ctx, config)
@@ -90,12 +97,20 @@ func serve(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	if err := issueFirstToken(ctx, config, database); err != nil {
+	tlsConfig, fingerprint, err := config.TLS.configure(ctx, database)
+	if err != nil {
+		return err
+	}
+	if err := issueFirstToken(ctx, config, database, fingerprint); err != nil {
 		return err
 	}
 	metrics := prometheus.NewRegistry()
 	agents := hub.New(database, metrics, config.Log)
-	router, err := api.New(api.Config{Store: database, Hub: agents, Metrics: metrics, Log: config.Log, Storage: config.Storage, Encrypt: config.Encrypt})
+	revocations, limits := &api.Revocations{Store: database}, cmp.Or(config.Limits, gate.Defaults)
+	router, err := api.New(api.Config{
+		Store: database, Hub: agents, Metrics: metrics, Log: config.Log, Storage: config.Storage, Encrypt: config.Encrypt,
+		Revocations: revocations, Limits: limits, Address: config.Listener.Addr().(*net.TCPAddr), Fingerprint: fingerprint,
+	})
 	if err != nil {
 		return err
 	}
@@ -104,7 +119,7 @@ func serve(ctx context.Context, config Config) error {
 	defer background.Wait()
 	defer stop(nil)
 	server := &http.Server{
-		Handler: router, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: router, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaderBytes, TLSConfig: tlsConfig,
 		BaseContext: func(net.Listener) context.Context { return ctx }, // ends streams and websockets too
 		ErrorLog:    slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn),
 	}
@@ -116,6 +131,7 @@ func serve(ctx context.Context, config Config) error {
 		background.Go(func() { sender.Run(ctx) })
 	}
 	background.Go(func() { agents.Run(ctx) })
+	background.Go(func() { revocations.Run(ctx) })
 	background.Go(func() {
 		if doubted {
 			settleRestore(ctx, config, database)
@@ -132,39 +148,50 @@ func serve(ctx context.Context, config Config) error {
 			_ = server.Close()
 		}
 	})
-	config.Log.Info("serving", "url", urlOf(config.Listener))
-	if err := server.Serve(config.Listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
+	config.Log.Info("serving", "url", config.url())
+	if fingerprint != "" {
+		config.Log.Info("the certificate is a generated one", "fingerprint", fingerprint)
+	}
+	if listener := gate.Listener(config.Listener, limits.Connections, config.Log); tlsConfig == nil {
+		err = server.Serve(listener)
+	} else {
+		err = server.ServeTLS(listener, "", "")
 	}
 	if newer, outrun := errors.AsType[migrations.Newer](context.Cause(ctx)); outrun {
 		return newer
 	}
-	return nil
-}
-
-func issueFirstToken(ctx context.Context, config Config, database *store.Store) error {
-	if config.FirstToken == nil {
+	if errors.Is(err, http.ErrServerClosed) {
 		return nil
-	}
-	if users, err := database.Tokens(ctx, store.UserToken, "", 1); err != nil || len(users) > 0 {
-		return err
-	}
-	fresh := secret.New()
-	_, err := database.CreateToken(ctx, "admin", store.UserToken, fresh)
-	if errors.Is(err, store.ErrConflict) {
-		return nil // another replica was quicker
-	}
-	if err == nil {
-		config.FirstToken(urlOf(config.Listener), fresh)
 	}
 	return err
 }
 
-// urlOf returns where this machine, at least, reaches the listener.
-func urlOf(listener net.Listener) string {
-	address := *listener.Addr().(*net.TCPAddr)
+func issueFirstToken(ctx context.Context, config Config, database *store.Store, fingerprint trust.Fingerprint) error {
+	if config.FirstToken == nil {
+		return nil
+	}
+	if has, err := database.HasAdmin(ctx); err != nil || has {
+		return err
+	}
+	fresh := secret.New()
+	_, err := database.CreateToken(ctx, store.NewToken{Name: "admin", Role: store.Admin, Secret: fresh})
+	if errors.Is(err, store.ErrConflict) {
+		return nil // another replica was quicker
+	}
+	if err == nil {
+		config.FirstToken(config.url(), fresh, fingerprint)
+	}
+	return err
+}
+
+// url returns where this machine, at least, reaches the listener.
+func (c Config) url() string {
+	address := *c.Listener.Addr().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	if c.TLS.on() {
+		return "https://" + address.String()
 	}
 	return "http://" + address.String()
 }

@@ -6,14 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/rankyard/rankyard/api/client"
 	"github.com/rankyard/rankyard/internal/atomicfile"
 	"github.com/rankyard/rankyard/internal/environ"
 	"github.com/rankyard/rankyard/internal/localcluster"
+	"github.com/rankyard/rankyard/internal/trust"
 )
 
 // Home returns the absolute path of the folder with all local state.
@@ -30,10 +34,12 @@ func Home() (string, error) {
 
 // Target is a cluster and the token to call it with.
 type Target struct {
-	URL   string
-	Token string
-	Local bool
-	Down  bool // it is the local cluster, and that is not up
+	URL         string   // the first of URLs
+	URLs        []string // of its replicas
+	Fingerprint trust.Fingerprint
+	Token       string
+	Local       bool
+	Down        bool // it is the local cluster, and that is not up
 }
 
 // Resolve picks the cluster that RANKYARD_SERVER names, or else the one logged in
@@ -43,7 +49,7 @@ func Resolve(home string, forceLocal bool) (Target, error) {
 	if err != nil {
 		return Target{}, err
 	}
-	local := Target{URL: state.URL, Token: state.Token, Local: true, Down: !state.Up}
+	local := Target{URL: state.URL, URLs: []string{state.URL}, Token: state.Token, Local: true, Down: !state.Up}
 	if forceLocal {
 		return local, nil
 	}
@@ -51,53 +57,80 @@ func Resolve(home string, forceLocal bool) (Target, error) {
 	if err := atomicfile.ReadJSON(loginPath(home), &saved); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Target{}, err
 	}
-	chosen := Target{URL: cmp.Or(os.Getenv("RANKYARD_SERVER"), saved.URL)}
-	if chosen.URL == "" {
-		chosen = local
-	} else if chosen.URL, err = CleanURL(chosen.URL); err != nil {
-		return Target{}, fmt.Errorf("RANKYARD_SERVER: %w", err)
+	fingerprint, err := trust.ParseFingerprint(os.Getenv(environ.Fingerprint))
+	if err != nil {
+		return Target{}, fmt.Errorf("%s: %w", environ.Fingerprint, err)
 	}
-	// A remembered token goes only to the server that it belongs to.
-	if chosen.URL == local.URL && state.Up {
-		chosen = local
+	chosen := local
+	if named := cmp.Or(os.Getenv("RANKYARD_SERVER"), saved.URL); named != "" {
+		urls, err := CleanURLs(named, false)
+		if err != nil {
+			return Target{}, fmt.Errorf("RANKYARD_SERVER: %w", err)
+		}
+		if !state.Up || !slices.Equal(urls, local.URLs) {
+			chosen = Target{URL: urls[0], URLs: urls}
+		}
 	}
-	if chosen.URL == saved.URL {
-		chosen.Token = cmp.Or(saved.Token, chosen.Token)
+	// A remembered token goes only to the servers that it belongs to.
+	known := strings.Split(saved.URL, ",")
+	if !slices.ContainsFunc(chosen.URLs, func(url string) bool { return !slices.Contains(known, url) }) {
+		chosen.Token, chosen.Fingerprint = cmp.Or(saved.Token, chosen.Token), saved.Fingerprint
 	}
-	chosen.Token = cmp.Or(strings.TrimSpace(os.Getenv(environ.Token)), chosen.Token)
+	token, err := environ.Secret(environ.Token)
+	if err != nil {
+		return Target{}, err
+	}
+	chosen.Token, chosen.Fingerprint = cmp.Or(token, chosen.Token), cmp.Or(fingerprint, chosen.Fingerprint)
 	if chosen.Token == "" && !chosen.Local {
 		return Target{}, fmt.Errorf("there is no token for %s; set RANKYARD_TOKEN, or run: rankyard login %s", chosen.URL, chosen.URL)
 	}
 	return chosen, nil
 }
 
-// CleanURL reads a server's address as people type it.
-func CleanURL(text string) (string, error) {
-	text = strings.TrimSpace(text)
-	if !strings.Contains(text, "://") {
-		text = "http://" + text
+// Connect returns a client for it.
+func (t Target) Connect() (*client.Client, error) {
+	return client.ConnectTo(t.URLs, t.Token, t.Fingerprint)
+}
+
+// CleanURLs reads the addresses of a server's replicas as people type them, with commas between. Without a scheme, only
+// loopback means plain HTTP, so that no token is sent unencrypted by mistake. If a fingerprint is pinned, none may be plain.
+func CleanURLs(list string, pinned bool) (urls []string, err error) {
+	for text := range strings.SplitSeq(strings.Trim(list, ", "), ",") {
+		text = strings.TrimSpace(text)
+		bare := !strings.Contains(text, "://")
+		if bare {
+			text = "https://" + text
+		}
+		parsed, err := url.Parse(text)
+		if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+			return nil, fmt.Errorf("%q is not a server's address, such as https://10.0.0.5:%d", text, localcluster.DefaultPort)
+		}
+		if host := parsed.Hostname(); bare && !pinned && (host == "localhost" || net.ParseIP(host).IsLoopback()) {
+			parsed.Scheme = "http"
+		}
+		if pinned && parsed.Scheme == "http" {
+			return nil, fmt.Errorf("%s has no TLS, so its fingerprint cannot be checked; start it with https://", text)
+		}
+		urls = append(urls, strings.TrimRight(parsed.String(), "/"))
 	}
-	parsed, err := url.Parse(text)
-	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
-		return "", fmt.Errorf("%q is not a server's address, such as http://10.0.0.5:%d", text, localcluster.DefaultPort)
-	}
-	return strings.TrimRight(parsed.String(), "/"), nil
+	return urls, nil
 }
 
 type login struct {
-	Version int    `json:"version"`
-	URL     string `json:"url"`
-	Token   string `json:"token"`
+	Version     int               `json:"version"`
+	URL         string            `json:"url"` // or several, with commas between
+	Token       string            `json:"token"`
+	Fingerprint trust.Fingerprint `json:"fingerprint,omitempty"`
 }
 
 func loginPath(home string) string { return filepath.Join(home, "login.json") }
 
 // Remember makes a cluster the one that commands go to.
-func Remember(home, url, token string) error {
+func Remember(home string, t Target) error {
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return err
 	}
-	return atomicfile.WriteJSON(loginPath(home), login{Version: 1, URL: url, Token: token})
+	return atomicfile.WriteJSON(loginPath(home), login{Version: 1, URL: strings.Join(t.URLs, ","), Token: t.Token, Fingerprint: t.Fingerprint})
 }
 
 // Forget undoes Remember.

@@ -2,14 +2,12 @@ package tunnel_test
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,20 +21,17 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// open returns the two ends of a tunnel, whose dial-back first finds two replicas that do not know it.
+// open returns the two ends of a tunnel.
 func open(t *testing.T) (server, agent net.Conn) {
 	server, serversPipe := net.Pipe()
 	agent, agentsPipe := net.Pipe()
-	var tries atomic.Int32
-	replicas := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if tries.Add(1) < 3 {
-			http.NotFound(w, r)
-		} else if conn, err := new(websocket.Upgrader).Upgrade(w, r, nil); assert.NoError(t, err) {
+	replica := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if conn, err := new(websocket.Upgrader).Upgrade(w, r, nil); assert.NoError(t, err) {
 			tunnel.Carry(t.Context(), conn, serversPipe)
 		}
 	}))
-	t.Cleanup(replicas.Close)
-	conn, err := tunnel.DialBack(t.Context(), replicas.URL, "token", "ticket")
+	t.Cleanup(replica.Close)
+	conn, _, err := websocket.DefaultDialer.Dial("ws://"+replica.Listener.Addr().String(), nil)
 	require.NoError(t, err)
 	go tunnel.Carry(t.Context(), conn, agentsPipe)
 	return server, agent
@@ -67,17 +62,4 @@ func TestAReaderThatStallsStopsTheWriterAndOneThatLeavesFailsIt(t *testing.T) {
 	require.NoError(t, server.Close())
 	_, err = agent.Write(plenty)
 	assert.ErrorIs(t, err, io.ErrClosedPipe)
-}
-
-func TestABalancerThatNeverLeadsToTheAskerIsNamed(t *testing.T) {
-	ctx, giveUp := context.WithCancel(t.Context())
-	var tries atomic.Int32
-	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if http.NotFound(w, r); tries.Add(1) == 3 {
-			giveUp()
-		}
-	}))
-	defer other.Close()
-	_, err := tunnel.DialBack(ctx, other.URL, "token", "ticket")
-	assert.ErrorContains(t, err, "load balancer")
 }

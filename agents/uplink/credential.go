@@ -1,0 +1,55 @@
+package uplink
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"path/filepath"
+
+	"github.com/rankyard/rankyard/internal/atomicfile"
+	"github.com/rankyard/rankyard/internal/secret"
+)
+
+// credential is stored before the server hears of it, so that no crash loses a name.
+type credential struct {
+	Version int    `json:"version"`
+	Node    string `json:"node"`
+	Secret  string `json:"secret"`
+}
+
+// CredentialPath returns the file in an agent's folder that speaks for its node.
+func CredentialPath(dir string) string { return filepath.Join(dir, "credential.json") }
+
+func (l *Link) secret() string { return l.credential.Load().Secret }
+
+func (l *Link) loadCredential() error {
+	var kept credential
+	switch err := atomicfile.ReadJSON(CredentialPath(l.config.Dir), &kept); {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	case kept.Node == l.config.Node:
+		l.credential.Store(&kept)
+		l.joined = true
+		return nil
+	case l.config.JoinToken == "":
+		return fmt.Errorf("%s has not joined a cluster yet, so it needs --token; this prints the whole command: rankyard nodes add", l.config.Node)
+	default:
+		return l.renewCredential()
+	}
+}
+
+func (l *Link) renewCredential() error {
+	fresh := credential{Version: 1, Node: l.config.Node, Secret: secret.New()}
+	l.credential.Store(&fresh)
+	return atomicfile.WriteJSON(CredentialPath(l.config.Dir), fresh)
+}
+
+func (l *Link) join(ctx context.Context) error {
+	body, _ := json.Marshal(map[string]string{"node": l.config.Node, "secret": l.secret()}) // plain data
+	err := l.tell(ctx, http.MethodPost, "/agent/v1/node", l.config.JoinToken, body)
+	l.joined = err == nil
+	return err
+}
