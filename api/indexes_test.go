@@ -177,7 +177,7 @@ func TestTheMeshsFirstNodeIsToldOfPinsThoughItLeadsNoRole(t *testing.T) {
 	a.build(a.version(1, job.IndexStored))
 	expect[any](a.fixture, http.StatusOK, "PUT "+a.versionPath("1/pin"), "")
 	assignment := a.agent.awaitAssignment(func(a wire.Assignment) bool { return len(a.Orders.Pinned) == 1 })
-	assert.Equal(t, []any{"a", 1}, []any{assignment.Mesh.Nodes[0].Name, assignment.Shares[0].NodeRank})
+	assert.Equal(t, []any{"a", 1}, []any{assignment.Node, assignment.Shares[0].NodeRank})
 }
 
 func TestAnotherJobsVersionIsInUseWhileItsAttemptRuns(t *testing.T) {

@@ -25,7 +25,7 @@ func (s *Store) Desired(ctx context.Context, name string) (desired wire.Desired,
 		var baseEnv map[string]string
 		var mesh wire.Mesh
 		var leads bool
-		err := row.Scan(&a.Job, &a.Attempt, &a.Goal, &a.Spec, &baseEnv, &a.Shares, &a.Worlds, &mesh.Secret, &mesh.Nodes,
+		err := row.Scan(&a.Job, &a.Attempt, &a.Goal, &a.Spec, &baseEnv, &a.Shares, &a.Worlds, &mesh.Secret, (*[]wire.MeshNode)(&mesh.Nodes),
 			&a.Origin, &a.Owner, &a.Secret, &a.Storage, &a.Encrypt, &a.Orders.Saves, &a.Orders.Stop, &a.Orders.Cancel,
 			&a.Orders.Yield, &a.Orders.Stall, &a.Orders.Pressed, &a.Orders.Failed, &leads, &a.Lost)
 		collects[a.Job] = collects[a.Job] || leads

@@ -92,7 +92,7 @@ type Assignment struct {
 	Address string               `json:"address"`
 	HasGPUs bool                 `json:"has_gpus"`
 	Peers   []string             `json:"peers,omitempty"` // the addresses of the job's nodes, for one that hosts a store
-	Mesh    *Mesh                `json:"mesh,omitempty"`  // with the goal Run
+	Mesh    *Mesh                `json:"mesh,omitempty"`  // with the goal Run, until the node has reported its start
 
 	Origin  string `json:"origin"` // the job after which its folder and default checkpoints are named
 	Owner   string `json:"owner"`
@@ -108,8 +108,8 @@ type Assignment struct {
 
 // Mesh is what an attempt's runners need to reach each other.
 type Mesh struct {
-	Secret string     `json:"secret"`
-	Nodes  []MeshNode `json:"nodes"` // in the same order for all
+	Secret string    `json:"secret"`
+	Nodes  MeshNodes `json:"nodes"` // in the same order for all
 }
 
 // MeshNode is one runner, and the ranks that it has.
