@@ -15,6 +15,10 @@ import (
 // Lines gather for this long after a batch, or a talkative rank would cost a commit for each.
 const logGathering = 20 * time.Millisecond
 
+// A spool that is longer may well be stored already, so an empty batch asks first. Otherwise
+// a server that has restarted would get the start of every log again, from all nodes at once.
+const worthAskingFirst = 4 << 10
+
 // shipLogs sends the spools to the server, a batch of each in turn. It starts each
 // at offset 0; the server's answer says where it really stands.
 func (a *agent) shipLogs(ctx context.Context, conn *serverConn, answers <-chan wire.Stored) error {
@@ -39,6 +43,9 @@ func (a *agent) shipLogs(ctx context.Context, conn *serverConn, answers <-chan w
 				Key: report.Key, From: position.Offset, To: batch.Next, Last: last,
 				Lines: batch.Lines, Metrics: batch.Metrics, Checkpoints: batch.Checkpoints, Folders: batch.Folders,
 				Shuffles: batch.Shuffles, Tensors: batch.Tensors, Indexes: batch.Indexes,
+			}
+			if position.Key != report.Key && batch.Next > worthAskingFirst {
+				logs = wire.Logs{Key: report.Key}
 			}
 			if err := conn.Send(wire.FromAgent{Logs: &logs}); err != nil {
 				return err
