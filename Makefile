@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/bin:$(TOOLS)/bin:$(TOOLS)/env/bin:$(PATH)
 export GOTOOLCHAIN := auto
 
 .NOTPARALLEL:
-.PHONY: demo test build generate bench lint check-generated test-go test-web demo-tools test-tools bench-tools
+.PHONY: demo test build release generate bench lint check-generated test-go test-web demo-tools test-tools bench-tools
 
 demo: demo-tools build
 	rankyard up --agents 2
@@ -19,7 +19,11 @@ test: lint check-generated test-go test-web
 
 build:
 	@tools/install go
-	CGO_ENABLED=0 go build -o bin/rankyard ./cmd/rankyard
+	CGO_ENABLED=0 go build -trimpath -o bin/rankyard ./cmd/rankyard
+
+release:
+	@tools/install go
+	python3 tools/release.py
 
 generate: test-tools
 	go generate ./...
@@ -52,7 +56,7 @@ check-generated: test-tools
 	diff <(echo "$$before") <($(GENERATED)) || { echo "Generated files were stale; commit the new ones."; exit 1; }
 
 # The end-to-end tests run on their own, since they keep every core busy.
-test-go: test-tools
+test-go: test-tools build
 	go test -race -count=1 $$(go list ./... | grep -v /e2e)
 	OLD_TORCH_PYTHON=$(wildcard $(TOOLS)/old-torch/bin/python) go test -count=1 -timeout 45m ./e2e
 
