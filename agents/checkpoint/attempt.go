@@ -58,6 +58,8 @@ type Orders struct {
 	Stop   bool
 	Yield  bool // save and exit, for a later attempt to go on
 	Pinned []string
+	// KeepsPins adds Pinned to the pins so far, instead of replacing them.
+	KeepsPins bool
 }
 
 // Attempt serves the ranks of one attempt on one node.
@@ -93,7 +95,14 @@ func (v *Vault) newAttempt(config AttemptConfig) *Attempt {
 }
 
 // Order replaces the orders.
-func (a *Attempt) Order(orders Orders) { a.Change(func() { a.orders = orders }) }
+func (a *Attempt) Order(orders Orders) {
+	a.Change(func() {
+		if orders.KeepsPins {
+			orders.Pinned = slices.Compact(slices.Sorted(slices.Values(slices.Concat(orders.Pinned, a.orders.Pinned))))
+		}
+		a.orders = orders
+	})
+}
 
 func (a *Attempt) currentOrders() Orders {
 	if a.parent != nil {

@@ -79,7 +79,9 @@ func (a *attempt) obeyOrders(orders wire.Orders) {
 	if a.checkpoints == nil {
 		return
 	}
-	a.checkpoints.Order(checkpoint.Orders{Saves: orders.Saves, Stop: orders.Stop || orders.Cancel, Yield: orders.Yield != "", Pinned: orders.Pinned})
+	a.checkpoints.Order(checkpoint.Orders{
+		Saves: orders.Saves, Stop: orders.Stop || orders.Cancel, Yield: orders.Yield != "", Pinned: orders.Pinned, KeepsPins: orders.Restored,
+	})
 	switch grace := time.Duration(a.Spec.Grace); {
 	case a.stopping || !a.graceEnds.IsZero():
 	case orders.Cancel || orders.Pressed:

@@ -134,7 +134,7 @@ func (r *runner) obey(message wire.ToRunner) {
 		return
 	}
 	for _, a := range r.flushing {
-		a.obeyOrders(wire.Orders{Pinned: assignment.Orders.Pinned}) // their saves may yet replace older ones
+		a.obeyOrders(wire.Orders{Pinned: assignment.Orders.Pinned, Restored: assignment.Orders.Restored}) // their saves may yet replace older ones
 	}
 	switch {
 	case r.current == nil || assignment.Attempt > r.current.Attempt:

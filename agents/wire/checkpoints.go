@@ -21,6 +21,8 @@ type Orders struct {
 	Failed *Failed `json:"failed,omitempty"`
 	// Pinned has the ids of all pinned checkpoints and index versions, of any job, if this node is a role's first or the mesh's.
 	Pinned []string `json:"pinned,omitempty"`
+	// Restored says that the database has gone back during the attempt, so the pins that it was told of before hold too.
+	Restored bool `json:"restored,omitempty"`
 }
 
 // Failed is what a runner needs to know of its attempt's job.Failure.
