@@ -65,7 +65,7 @@ func (a *app) root() *cobra.Command {
 	group("Checkpoints", a.saveCommand(), a.stopCommand(), a.checkpointsCommand())
 	group("Data", a.shuffleCommand(), a.shufflesCommand(), a.tensorsCommand(), a.indexesCommand())
 	group("The local cluster", a.upCommand(), a.downCommand())
-	group("A real cluster", a.serverCommand(), a.agentCommand(), a.nodesCommand(), a.tokensCommand(), a.auditCommand(), a.loginCommand(), a.logoutCommand())
+	group("A real cluster", a.serverCommand(), a.agentCommand(), a.nodesCommand(), a.tokensCommand(), a.auditCommand(), a.backupCommand(), a.restoreCommand(), a.loginCommand(), a.logoutCommand())
 	group("Setting up", a.serviceCommand(), a.ownVersionCommand())
 	root.SetCompletionCommandGroupID("Setting up")
 	root.AddCommand(runnerCommand(), a.keeperCommand(), a.shuffleRankCommand())
