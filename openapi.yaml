@@ -1443,7 +1443,7 @@ components:
       allOf:
         - $ref: "#/components/schemas/JobSummary"
         - type: object
-          required: [origin, spec, attempts, latest_checkpoint, checkpoint_error, indexes, restartable, goodput]
+          required: [origin, spec, attempts, latest_checkpoint, checkpoint_error, indexes, restartable, goodput, removals]
           properties:
             origin: {type: string, description: "The first of its line of resumed jobs, or itself. They share their folder and default checkpoints."}
             restartable: {type: boolean, description: "By its spec, or because it has opened `Checkpoints`."}
@@ -1456,6 +1456,14 @@ components:
               allOf: [{$ref: "#/components/schemas/Checkpoint"}]
             checkpoint_error: {type: string, nullable: true, description: "Why a save failed, until a later one is durable."}
             indexes: {type: array, items: {$ref: "#/components/schemas/Index"}, description: By name.}
+            removals: {type: array, items: {$ref: "#/components/schemas/Removal"}, description: What the server's retention has taken of it.}
+
+    Removal:
+      type: object
+      required: [kind, note]
+      properties:
+        kind: {type: string, enum: [logs, metrics, events, code]}
+        note: {type: string, description: "How much is gone, and by which setting."}
 
     Goodput:
       type: object

@@ -61,6 +61,9 @@ func (s *server) checkCode(ctx context.Context, spec job.Spec) error {
 		return nil
 	}
 	_, err := s.Store.BundleSize(ctx, spec.Bundle)
+	if removed, ok := errors.AsType[store.Removed](err); ok {
+		return invalid("bundle", string(removed)+"; ship it again with rankyard run")
+	}
 	if errors.Is(err, store.ErrNotFound) {
 		return invalid("bundle", "no such bundle has been uploaded")
 	}
@@ -96,6 +99,13 @@ func (s *server) job(ctx context.Context, id string) (openapi.Job, error) {
 	rendered := renderJob(shownTo(callerOf(ctx), j))
 	if rendered.Indexes, err = s.indexesOf(ctx, id); err != nil {
 		return rendered, err
+	}
+	removals, err := s.Store.Removals(ctx, id)
+	if err != nil {
+		return rendered, err
+	}
+	for _, removal := range removals {
+		rendered.Removals = append(rendered.Removals, openapi.Removal{Kind: openapi.RemovalKind(removal.Kind), Note: removal.Note})
 	}
 	durable, failed, err := s.Store.LatestSaves(ctx, id)
 	if durable != nil {

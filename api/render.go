@@ -70,7 +70,7 @@ func renderJob(j job.Job) openapi.Job {
 		ID: s.ID, Name: s.Name, Owner: s.Owner, Labels: s.Labels, Priority: s.Priority, State: s.State, Reason: s.Reason, ResumedFrom: s.ResumedFrom,
 		ResumedBy: s.ResumedBy,
 		CreatedAt: s.CreatedAt, StartedAt: s.StartedAt, EndedAt: s.EndedAt, Origin: j.Origin, Spec: j.Spec, Attempts: []openapi.Attempt{},
-		Indexes: []openapi.Index{}, Restartable: j.Restartable(), Goodput: renderGoodput(j.Goodput(time.Now())),
+		Indexes: []openapi.Index{}, Removals: []openapi.Removal{}, Restartable: j.Restartable(), Goodput: renderGoodput(j.Goodput(time.Now())),
 	}
 	for _, attempt := range j.Attempts {
 		rendered.Attempts = append(rendered.Attempts, renderAttempt(j.Spec, attempt))

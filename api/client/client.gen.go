@@ -358,6 +358,30 @@ func (e RankState) Valid() bool {
 	}
 }
 
+// Defines values for RemovalKind.
+const (
+	RemovalKindCode    RemovalKind = "code"
+	RemovalKindEvents  RemovalKind = "events"
+	RemovalKindLogs    RemovalKind = "logs"
+	RemovalKindMetrics RemovalKind = "metrics"
+)
+
+// Valid indicates whether the value is a known member of the RemovalKind enum.
+func (e RemovalKind) Valid() bool {
+	switch e {
+	case RemovalKindCode:
+		return true
+	case RemovalKindEvents:
+		return true
+	case RemovalKindLogs:
+		return true
+	case RemovalKindMetrics:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for RestrictionKind.
 const (
 	RestrictionKindCordoned    RestrictionKind = "cordoned"
@@ -926,6 +950,9 @@ type Job struct {
 	// Reason Why it waits or ended.
 	Reason string `json:"reason"`
 
+	// Removals What the server's retention has taken of it.
+	Removals []Removal `json:"removals"`
+
 	// Restartable By its spec, or because it has opened `Checkpoints`.
 	Restartable bool `json:"restartable"`
 
@@ -1154,6 +1181,17 @@ type Rank struct {
 
 // RankState `stopped`: it ended after being told to, or never started. `lost`: how it ended is unknown.
 type RankState string
+
+// Removal defines model for Removal.
+type Removal struct {
+	Kind RemovalKind `json:"kind"`
+
+	// Note How much is gone, and by which setting.
+	Note string `json:"note"`
+}
+
+// RemovalKind defines model for Removal.Kind.
+type RemovalKind string
 
 // Restriction Keeps new attempts off a node, until it is uncordoned.
 type Restriction struct {

@@ -31,6 +31,12 @@ func (a *app) logsCommand() *cobra.Command {
 		if err := checkLogFilter(j, filter); err != nil {
 			return err
 		}
+		for _, removal := range j.Removals {
+			// The log says so itself, but in one rank's line.
+			if removal.Kind == client.RemovalKindLogs && (filter.Rank != nil || filter.Role != nil || filter.Attempt != nil) {
+				a.Notify(removal.Note)
+			}
+		}
 		oneRank := filter.Rank != nil && (filter.Role != nil || len(j.Spec.Roles) == 1)
 		printer := a.newLogPrinter(j, hasSeveralRanks(j) && !oneRank)
 		printer.Live, printer.Merge = *follow, true

@@ -63,6 +63,9 @@ func (c *Console) Job(j client.Job) {
 	if j.CheckpointError != nil {
 		rows = append(rows, []string{"Checkpoint error", *j.CheckpointError})
 	}
+	for _, removal := range j.Removals {
+		rows = append(rows, []string{"Retention", removal.Note})
+	}
 	for _, index := range j.Indexes {
 		rows = append(rows, []string{"Index " + index.Name, describeIndex(index)})
 	}

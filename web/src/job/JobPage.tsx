@@ -11,6 +11,7 @@ import { POLL_MS, useLive } from "../live/useLive";
 import { LogTab } from "../log/LogTab";
 import { MetricsTab } from "../metrics/MetricsTab";
 import { Empty } from "../ui/Empty";
+import { Notice } from "../ui/Notice";
 import { StateBadge } from "../ui/StateBadge";
 import { useTitle } from "../ui/useTitle";
 import { JobActions } from "./actions";
@@ -71,6 +72,15 @@ export function JobPage({ id, tab = "" }: { id: string; tab?: string }) {
               </a>
             ))}
           </nav>
+          {job.removals
+            .filter(
+              ({ kind }) => kind === tab || (View === SummaryTab && (kind === "events" || kind === "code")),
+            )
+            .map(({ kind, note }) => (
+              <Notice key={kind} tone="warning">
+                Retention: {note}.
+              </Notice>
+            ))}
           <View key={id} job={job} />
         </>
       )}

@@ -43,6 +43,7 @@ export function MetricsTab({ job }: { job: Job }) {
           const measured = USAGE.flatMap((usage) =>
             metrics.filter(({ name }) => name === usage.name).map((metric) => ({ usage, metric })),
           );
+          if (metrics.length === 0 && job.removals.some(({ kind }) => kind === "metrics")) return null;
           return (
             <>
               {logged(metrics).length === 0 ? (
