@@ -21,6 +21,7 @@ import (
 
 // fileServer lets runners on other nodes reach checkpoints on this node's disks, also
 // when no runner is here. Each location wants its own ticket, which the server gives out.
+// The port serves all jobs, so it is encrypted whether or not they are.
 type fileServer struct {
 	key    []byte
 	server *http.Server
@@ -61,7 +62,7 @@ func (f *fileServer) serveOn(advertised string) (address string, err error) {
 			return "", err
 		}
 		f.host = host
-		go f.server.Serve(f.listener) //nolint:errcheck // it ends when the listener is closed
+		go f.server.Serve(peer.TicketListener(f.listener, f.key)) //nolint:errcheck // it ends when the listener is closed
 	}
 	return net.JoinHostPort(advertised, strconv.Itoa(f.listener.Addr().(*net.TCPAddr).Port)), nil
 }

@@ -26,6 +26,7 @@ import (
 	"time"
 
 	"github.com/rankyard/rankyard/agents/peer"
+	"github.com/rankyard/rankyard/agents/psk"
 	"github.com/rankyard/rankyard/internal/storage"
 	"github.com/rankyard/rankyard/internal/storage/remote"
 	"github.com/rankyard/rankyard/internal/stored"
@@ -36,6 +37,7 @@ type Config struct {
 	Job         string
 	Self        stored.Peer
 	Secret      []byte
+	Key         *psk.Key     // nil, unless the job encrypts
 	Listener    net.Listener // for the job's other runners; nil if there can be none
 	NodeStorage string       // what nodes: locations are relative to
 	// Patience is how long a node may be silent, and five times the beat of a claim. The default is ten seconds.
@@ -74,7 +76,7 @@ func Start(config Config) *Vault {
 		config.Patience = 10 * time.Second
 	}
 	v := &Vault{
-		config: config, client: peer.Client(config.Secret, config.Patience), methods: methods(),
+		config: config, client: peer.EncryptedClient(config.Secret, config.Key, config.Patience), methods: methods(),
 		folders: map[string]*folder{}, tickets: map[string]*http.Client{}, firstOf: map[int][]string{},
 	}
 	v.ctx, v.stop = context.WithCancel(context.Background())
@@ -86,7 +88,7 @@ func Start(config Config) *Vault {
 	}))
 	v.server = &http.Server{Handler: peer.Guard(func(*http.Request) []byte { return config.Secret }, routes), ReadHeaderTimeout: time.Minute}
 	if config.Listener != nil {
-		v.running.Go(func() { _ = v.server.Serve(config.Listener) }) // until it is closed
+		v.running.Go(func() { _ = v.server.Serve(config.Key.Listener(config.Listener)) }) // until it is closed
 	}
 	return v
 }
@@ -138,7 +140,7 @@ func (v *Vault) clientFor(ticket string) *http.Client {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.tickets[ticket] == nil {
-		v.tickets[ticket] = peer.Client([]byte(ticket), v.config.Patience)
+		v.tickets[ticket] = peer.TicketClient(ticket, v.config.Patience)
 	}
 	return v.tickets[ticket]
 }

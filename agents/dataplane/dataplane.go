@@ -18,6 +18,7 @@ import (
 	"github.com/rankyard/rankyard/agents/collective"
 	"github.com/rankyard/rankyard/agents/index"
 	"github.com/rankyard/rankyard/agents/mesh"
+	"github.com/rankyard/rankyard/agents/psk"
 	"github.com/rankyard/rankyard/agents/roster"
 	"github.com/rankyard/rankyard/agents/rpc"
 	"github.com/rankyard/rankyard/agents/shuffle"
@@ -34,6 +35,7 @@ type Config struct {
 	Roster      roster.Roster
 	Attempt     int
 	Secret      []byte
+	Key         *psk.Key     // nil, unless the job encrypts
 	Listener    net.Listener // for other nodes; nil if there are none
 	Checkpoints *checkpoint.Attempt
 	Shuffles    shuffle.Config
@@ -98,7 +100,8 @@ func Start(config Config) (*Plane, error) {
 		addresses[i] = node.Address
 	}
 	p.mesh = mesh.New(mesh.Config{
-		Self: r.Self, Addresses: addresses, Listener: config.Listener, Secret: config.Secret, Attempt: config.Attempt, Timeout: LinkTimeout,
+		Self: r.Self, Addresses: addresses, Listener: config.Listener, Secret: config.Secret, Key: config.Key,
+		Attempt: config.Attempt, Timeout: LinkTimeout,
 	})
 	p.engine = collective.New(r, p.mesh)
 	p.router = rpc.New(r, p.mesh, p.engine)

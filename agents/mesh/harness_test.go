@@ -4,6 +4,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/rankyard/rankyard/agents/psk"
 	"github.com/rankyard/rankyard/internal/testkit"
 )
 
@@ -42,6 +44,8 @@ func listen(t *testing.T) net.Listener {
 	return listener
 }
 
+func isEncrypted(t *testing.T) bool { return strings.HasPrefix(t.Name(), "TestEncrypted") }
+
 // twoNodes starts a mesh of two, whose configurations adjust may change first.
 func twoNodes(t *testing.T, adjust func(a, b *Config)) (a, b node) {
 	listeners := []net.Listener{listen(t), listen(t)}
@@ -49,6 +53,9 @@ func twoNodes(t *testing.T, adjust func(a, b *Config)) (a, b node) {
 	for self, listener := range listeners {
 		addresses := []string{listeners[0].Addr().String(), listeners[1].Addr().String()}
 		configs[self] = Config{Self: self, Addresses: addresses, Listener: listener, Secret: []byte("secret"), Attempt: 1, Timeout: testkit.Patience}
+		if isEncrypted(t) {
+			configs[self].Key = psk.New(configs[self].Secret)
+		}
 	}
 	if adjust != nil {
 		adjust(&configs[0], &configs[1])

@@ -14,6 +14,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/rankyard/rankyard/agents/psk"
 )
 
 // Config describes one node's place in a mesh.
@@ -22,6 +24,7 @@ type Config struct {
 	Addresses []string // of every node's listener, by number
 	Listener  net.Listener
 	Secret    []byte
+	Key       *psk.Key // nil, unless the streams are encrypted
 	Attempt   int
 	// Timeout is how long a peer may be unreachable before it is lost.
 	Timeout time.Duration
@@ -72,6 +75,9 @@ type peer struct {
 
 // New returns a mesh that is silent until Start.
 func New(config Config) *Mesh {
+	if config.Listener != nil {
+		config.Listener = config.Key.Listener(config.Listener)
+	}
 	m := &Mesh{config: config, mail: newMailbox()}
 	m.ctx, m.close = context.WithCancelCause(context.Background())
 	for node := range config.Addresses {

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rankyard/rankyard/agents/psk"
 	"github.com/rankyard/rankyard/internal/testkit"
 )
 
@@ -49,6 +50,8 @@ func TestTransfersOfAnySizeLeaveNothingBehind(t *testing.T) {
 func TestStrangersGetNothingDelivered(t *testing.T) {
 	for name, change := range map[string]func(a, b *Config){
 		"secret":         func(a, _ *Config) { a.Secret = []byte("other") },
+		"plain":          func(_, b *Config) { b.Key = psk.New(b.Secret) },
+		"another key":    func(a, b *Config) { a.Key, b.Key = psk.New([]byte("other")), psk.New(b.Secret) },
 		"attempt":        func(a, _ *Config) { a.Attempt++ },
 		"another target": func(_, b *Config) { b.Self = 0 },
 		"unknown source": func(a, _ *Config) { a.Self, a.Addresses = 2, append(a.Addresses, a.Addresses[0]) },
@@ -70,6 +73,22 @@ func TestStrangersGetNothingDelivered(t *testing.T) {
 			require.NoError(t, b.Close())
 			require.Empty(t, b.notified.messages)
 		})
+	}
+}
+
+func TestEncryptedStreamsBehaveAlike(t *testing.T) {
+	for name, test := range map[string]func(*testing.T){
+		"transfers":     TestTransfersOfAnySizeLeaveNothingBehind,
+		"a stuck push":  TestPushWaitsForAStuckHandler,
+		"a stall":       TestControlPassesAStalledTransfer,
+		"cancelling":    TestCancellingInMidTransferLeavesTheLinkUsable,
+		"cuts":          TestCutConnectionsLoseAndDoubleNothing,
+		"a closed peer": TestAClosedPeerIsLostAlsoToOneWhoOnlyListens,
+		"a silent peer": TestASilentPeerIsLostAfterTheTimeout,
+		"mutual loss":   TestLossIsMutual,
+		"last messages": TestCloseLetsLastMessagesLeave,
+	} {
+		t.Run(name, test)
 	}
 }
 
@@ -134,13 +153,17 @@ func TestCancellingInMidTransferLeavesTheLinkUsable(t *testing.T) {
 
 func TestCutConnectionsLoseAndDoubleNothing(t *testing.T) {
 	var connections atomic.Int64
+	var handshake int64
+	if isEncrypted(t) {
+		handshake = 1900 // TLS's, roughly, each way
+	}
 	a, b := twoNodes(t, func(a, b *Config) {
 		for seed, address := range []*string{&a.Addresses[1], &b.Addresses[0]} {
 			random := rand.New(rand.NewPCG(uint64(seed), 1))
 			*address = proxy(t, *address, func() (relay, relay) {
 				connections.Add(1)
 				// Some cuts fall into the handshake, and some into acknowledgements.
-				return passOnly(random.Int64N([]int64{200, 60_000, 60_000}[random.IntN(3)])), passOnly(random.Int64N(300))
+				return passOnly(random.Int64N([]int64{handshake + 200, 60_000, 60_000}[random.IntN(3)])), passOnly(random.Int64N(2*handshake + 300))
 			})
 		}
 	})

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rankyard/rankyard/agents/psk"
 	"github.com/rankyard/rankyard/internal/wake"
 )
 
@@ -37,13 +38,13 @@ type outbound struct {
 	writing sync.Mutex // held while frames' bytes are in use outside mu; taken before it
 
 	mu      sync.Mutex // guards the rest
-	conn    *net.TCPConn
-	raw     syscall.RawConn
-	queue   []*frame // those not yet acknowledged
-	bytes   int      // in them, apart from the borrowed
-	acked   uint64   // frames before them
-	written int      // those of them that conn has been given
-	offset  int      // and the bytes of the next
+	conn    net.Conn
+	raw     syscall.RawConn // nil if conn is encrypted
+	queue   []*frame        // those not yet acknowledged
+	bytes   int             // in them, apart from the borrowed
+	acked   uint64          // frames before them
+	written int             // those of them that conn has been given
+	offset  int             // and the bytes of the next
 	room    chan struct{}
 }
 
@@ -67,7 +68,7 @@ func (o *outbound) enqueue(f *frame) {
 	defer o.mu.Unlock()
 	o.queue, o.bytes = append(o.queue, f), o.bytes+len(f.own)
 	// Writing here, as far as that goes without waiting, saves a small message a change of thread.
-	if idle && o.conn != nil && o.written == len(o.queue)-1 && f.acked == nil {
+	if idle && o.raw != nil && o.written == len(o.queue)-1 && f.acked == nil {
 		_ = o.raw.Write(func(fd uintptr) bool {
 			n, _ := syscall.Write(int(fd), f.own) // the writer meets any error again
 			o.offset = max(n, 0)
@@ -156,10 +157,13 @@ func (o *outbound) converse(lastHeard *time.Time) error {
 	if err != nil {
 		return err
 	}
-	conn := dialled.(*net.TCPConn)
-	defer conn.Close()
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	_ = conn.SetReadDeadline(time.Now().Add(patience))
+	defer dialled.Close()
+	context.AfterFunc(ctx, func() { _ = dialled.Close() })
+	_ = dialled.SetReadDeadline(time.Now().Add(patience))
+	conn, err := config.Key.Dialled(ctx, dialled)
+	if err != nil {
+		return err
+	}
 	received, err := config.introduce(conn, o.node, o.class)
 	if err == nil {
 		err = o.resume(conn, received)
@@ -189,8 +193,11 @@ func (o *outbound) converse(lastHeard *time.Time) error {
 }
 
 // resume goes on after the frames that the peer has.
-func (o *outbound) resume(conn *net.TCPConn, received uint64) error {
-	raw, err := conn.SyscallConn()
+func (o *outbound) resume(conn net.Conn, received uint64) (err error) {
+	var raw syscall.RawConn
+	if plain, is := conn.(*net.TCPConn); is {
+		raw, err = plain.SyscallConn()
+	}
 	if err := errors.Join(err, o.acknowledge(received)); err != nil {
 		return err
 	}
@@ -200,7 +207,7 @@ func (o *outbound) resume(conn *net.TCPConn, received uint64) error {
 	return nil
 }
 
-func (o *outbound) flush(conn *net.TCPConn) error {
+func (o *outbound) flush(conn net.Conn) error {
 	o.writing.Lock()
 	defer o.writing.Unlock()
 	o.mu.Lock()
@@ -213,8 +220,7 @@ func (o *outbound) flush(conn *net.TCPConn) error {
 	if len(buffers) == 0 {
 		return nil
 	}
-	_, err := buffers.WriteTo(conn)
-	return err
+	return psk.WriteAll(conn, buffers)
 }
 
 func (o *outbound) acknowledge(received uint64) error {

@@ -13,13 +13,32 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/rankyard/rankyard/agents/psk"
 )
 
 // Client returns a client for servers behind a Guard. A request may take any time, but fails with
 // ErrUnreachable once its peer has been silent for patience. If a kept-alive connection breaks
 // before the answer, a request whose body can be replayed is sent again, so it may arrive twice.
 func Client(secret []byte, patience time.Duration) *http.Client {
-	dial := (&net.Dialer{Timeout: patience}).DialContext
+	return EncryptedClient(secret, nil, patience)
+}
+
+// EncryptedClient is Client for servers that listen with the key, unless that is nil. URLs still begin with http.
+func EncryptedClient(secret []byte, key *psk.Key, patience time.Duration) *http.Client {
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		plain, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		conn, err := key.Dialled(ctx, plain)
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = fmt.Errorf("%w for %v", errSilent, patience)
+		}
+		return conn, err
+	}
 	return &http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &transport{

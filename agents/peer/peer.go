@@ -1,7 +1,7 @@
 // Package peer carries HTTP between nodes that share a secret, and tells a slow peer from a lost one.
 //
 // Signatures prove who is at each end. They neither hide nor protect bodies, nor stop someone who
-// can read the network from sending a request again.
+// can read the network from sending a request again. That takes a psk.Key, at the client and the listener.
 package peer
 
 import (

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/rankyard/rankyard/agents/psk"
 	"github.com/rankyard/rankyard/internal/testkit"
 )
 
@@ -34,14 +35,23 @@ func echo(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(body)
 }
 
+func keyOf(t testing.TB) *psk.Key {
+	if strings.HasPrefix(t.Name(), "TestEncrypted") {
+		return psk.New(secret)
+	}
+	return nil
+}
+
 func serve(t testing.TB, handler http.Handler) *httptest.Server {
-	server := httptest.NewServer(handler)
+	server := httptest.NewUnstartedServer(handler)
+	server.Listener = keyOf(t).Listener(server.Listener)
+	server.Start()
 	t.Cleanup(server.Close)
 	return server
 }
 
 func client(t testing.TB, patience time.Duration) *http.Client {
-	client := Client(secret, patience)
+	client := EncryptedClient(secret, keyOf(t), patience)
 	t.Cleanup(client.CloseIdleConnections)
 	return client
 }
@@ -217,6 +227,50 @@ func TestTheCallersFaultsAreNotThePeers(t *testing.T) {
 	_, err = c.Do(request)
 	assert.ErrorIs(t, err, context.Canceled)
 	assert.NotErrorIs(t, err, ErrUnreachable)
+}
+
+func TestEncryptedRequestsBehaveAlike(t *testing.T) {
+	for name, test := range map[string]func(*testing.T){
+		"others":              TestOthersAreUnreachable,
+		"a stale connection":  TestAStaleConnectionCostsOneRetry,
+		"a slow peer":         TestASlowPeerIsWaitedFor,
+		"a frozen peer":       TestAFrozenPeerIsUnreachable,
+		"the caller's faults": TestTheCallersFaultsAreNotThePeers,
+	} {
+		t.Run(name, test)
+	}
+}
+
+func TestEncryptedPortsRefusePlainRequests(t *testing.T) {
+	server := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a request came through") }))
+	_, err := post(Client(secret, time.Hour), server.URL, nil)
+	assert.ErrorIs(t, err, ErrUnreachable)
+}
+
+func TestEncryptedClientsGiveUpOnAPeerThatFreezesBeforeTheHandshake(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	_, err = post(client(t, 200*time.Millisecond), "http://"+listener.Addr().String(), nil)
+	assert.ErrorIs(t, err, ErrUnreachable)
+	assert.ErrorContains(t, err, "silent")
+}
+
+func TestATicketOpensItsOwnSubjectAtItsOwnServer(t *testing.T) {
+	server := httptest.NewUnstartedServer(Guard(func(r *http.Request) []byte { return []byte(Ticket(secret, r.URL.Path)) }, http.HandlerFunc(echo)))
+	server.Listener = TicketListener(server.Listener, secret)
+	server.Start()
+	defer server.Close()
+	try := func(c *http.Client, path string) error {
+		defer c.CloseIdleConnections()
+		_, err := post(c, server.URL+path, nil)
+		return err
+	}
+	ticket := Ticket(secret, "/ada")
+	require.NoError(t, try(TicketClient(ticket, time.Hour), "/ada"))
+	assert.ErrorContains(t, try(TicketClient(ticket, time.Hour), "/bob"), "same secret")
+	assert.ErrorContains(t, try(TicketClient(Ticket([]byte("other"), "/ada"), time.Hour), "/ada"), "same secret")
+	assert.ErrorIs(t, try(Client([]byte(ticket), time.Hour), "/ada"), ErrUnreachable)
 }
 
 func BenchmarkSmallRequest(b *testing.B) {

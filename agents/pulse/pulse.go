@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rankyard/rankyard/agents/peer"
+	"github.com/rankyard/rankyard/agents/psk"
 	"github.com/rankyard/rankyard/internal/wake"
 )
 
@@ -18,6 +19,7 @@ import (
 type Config struct {
 	Listener net.Listener
 	Secret   []byte
+	Key      *psk.Key // nil, unless the job encrypts
 	Clock    func() time.Time
 	// Interval is the time between two questions to a peer. All patience is counted in these.
 	Interval time.Duration
@@ -41,12 +43,12 @@ type Station struct {
 
 // Open takes over the config's listener.
 func Open(config Config) *Station {
-	s := &Station{config: config, client: peer.Client(config.Secret, 2*reachIntervals*config.Interval)}
+	s := &Station{config: config, client: peer.EncryptedClient(config.Secret, config.Key, 2*reachIntervals*config.Interval)}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /time", s.serveTime)
 	routes.HandleFunc("GET /cleared/{attempt}", s.serveCleared)
 	s.server = &http.Server{Handler: peer.Guard(func(*http.Request) []byte { return config.Secret }, routes), ReadHeaderTimeout: time.Minute}
-	go func() { _ = s.server.Serve(config.Listener) }() // until it is closed
+	go func() { _ = s.server.Serve(config.Key.Listener(config.Listener)) }() // until it is closed
 	return s
 }
 

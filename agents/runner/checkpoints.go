@@ -31,7 +31,7 @@ func (r *runner) openVault(a *attempt) error {
 		}
 		r.vaultAddress = address
 		r.vault = checkpoint.Start(checkpoint.Config{
-			Job: a.Job, Self: stored.Peer{Node: a.Node, Address: r.vaultAddress}, Secret: []byte(a.Secret),
+			Job: a.Job, Self: stored.Peer{Node: a.Node, Address: r.vaultAddress}, Secret: []byte(a.Secret), Key: a.keyFor(a.Secret),
 			Listener: listener, NodeStorage: r.node.Storage(), Locate: r.locate, LookUp: r.lookUp,
 		})
 	}

@@ -59,8 +59,8 @@ func (a *attempt) startDataPlane(mesh *wire.Mesh) (err error) {
 	}
 	a.watchEventFiles()
 	a.plane, err = dataplane.Start(dataplane.Config{
-		Roster: r, Attempt: a.Attempt, Secret: []byte(mesh.Secret), Listener: a.meshListener, Checkpoints: a.checkpoints, Metrics: a.spoolMetrics,
-		Progress: stepsOf{a},
+		Roster: r, Attempt: a.Attempt, Secret: []byte(mesh.Secret), Key: a.keyFor(mesh.Secret), Listener: a.meshListener,
+		Checkpoints: a.checkpoints, Metrics: a.spoolMetrics, Progress: stepsOf{a},
 		Shuffles: shuffle.Config{
 			SpillDir: string(a.node), NodeStorage: a.node.Storage(),
 			Report: func(progress job.Shuffle) { _ = a.spool.AppendShuffle(progress) }, // on a full disk, the ranks' logs say so

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankyard/rankyard/agents/psk"
 	"github.com/rankyard/rankyard/agents/runner/torchstore"
 	"github.com/rankyard/rankyard/internal/job"
 )
@@ -48,6 +49,14 @@ func (a *attempt) listen() (listener net.Listener, address string, err error) {
 		return nil, "", err
 	}
 	return listener, net.JoinHostPort(a.Address, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)), nil
+}
+
+// keyFor returns nil unless the job encrypts.
+func (a *attempt) keyFor(secret string) *psk.Key {
+	if !a.Encrypt {
+		return nil
+	}
+	return psk.New([]byte(secret))
 }
 
 // listenHost means all interfaces, unless the node is on loopback: an advertised

@@ -1,10 +1,7 @@
 package wire
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
-
+	"github.com/rankyard/rankyard/agents/peer"
 	"github.com/rankyard/rankyard/internal/job"
 )
 
@@ -49,8 +46,4 @@ type Keeper struct {
 }
 
 // Ticket returns the secret that opens one location, in that very spelling, on the node that has the key.
-func Ticket(key []byte, location string) string {
-	mac := hmac.New(sha256.New, key)
-	mac.Write([]byte(location))
-	return hex.EncodeToString(mac.Sum(nil))
-}
+func Ticket(key []byte, location string) string { return peer.Ticket(key, location) }
