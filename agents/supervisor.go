@@ -39,6 +39,8 @@ type supervisor struct {
 
 	// Only run's goroutine uses these.
 	runner      *runnerConn // nil while there is none
+	vintage     vintage     // the runner's
+	ownRunner   bool        // this agent has started it
 	download    <-chan singleflight.Result
 	downloadErr error
 	locating    map[string]bool // the paths that the server is being asked about
@@ -94,7 +96,7 @@ func (s *supervisor) run(ctx context.Context) {
 			}
 			continue
 		}
-		if told {
+		if told && (s.runner == nil || s.vintage != foreign) {
 			s.reconcile(ctx, assignments)
 		}
 		var messages <-chan wire.FromRunner
@@ -134,7 +136,9 @@ func (s *supervisor) attach(ctx context.Context) {
 			wake.Sleep(ctx, time.Second)
 		} else if first, open := <-runner.messages; open {
 			s.runner = runner
-			s.latest.Store(runner)
+			if s.appraise(first); s.vintage != foreign {
+				s.latest.Store(runner)
+			}
 			s.agent.metrics.runners.Inc()
 			s.agent.running.Go(func() {
 				<-runner.ended
@@ -235,7 +239,7 @@ func (s *supervisor) dropUnwanted(assignments []wire.Assignment) (busy bool) {
 	return busy
 }
 
-// prepare passes an attempt to the runner, once the job's code is on the node.
+// prepare passes an attempt to the runner, once the job's code is on the node and the runner is of this build.
 func (s *supervisor) prepare(ctx context.Context, assignment wire.Assignment) {
 	if s.downloadErr != nil {
 		s.end(assignment.Attempt, job.NewFailure(job.FailureStart, "fetching the job's code: "+s.downloadErr.Error()))
@@ -247,7 +251,11 @@ func (s *supervisor) prepare(ctx context.Context, assignment wire.Assignment) {
 		}
 		return
 	}
+	if s.makeWay() {
+		return
+	}
 	if s.runner == nil {
+		s.ownRunner = true
 		if err := startRunner(s.agent.dir, s.jobID); err != nil {
 			s.end(assignment.Attempt, job.NewFailure(job.FailureStart, "starting the job's runner: "+err.Error()))
 			return

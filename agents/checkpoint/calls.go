@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/rankyard/rankyard/agents/peer"
+	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/stored"
 	"github.com/rankyard/rankyard/sdk/rank/protocol"
 )
@@ -36,13 +37,14 @@ const (
 
 // Of the lead.
 const (
-	callDecide  method[question, decision] = "decide"
-	callDue     method[question, bool]     = "due"
-	callAwait   method[awaited, failures]  = "await"
-	callExplain method[nothing, string]    = "explain"
-	callLatest  method[nothing, *latest]   = "latest"
-	callHanded  method[int64, *candidate]  = "handed"
-	callPing    method[nothing, nothing]   = "ping"
+	callDecide   method[question, decision]   = "decide"
+	callDue      method[question, bool]       = "due"
+	callAwait    method[awaited, failures]    = "await"
+	callExplain  method[nothing, string]      = "explain"
+	callLatest   method[nothing, *latest]     = "latest"
+	callHanded   method[int64, *candidate]    = "handed"
+	callPing     method[nothing, nothing]     = "ping"
+	callPreserve method[int, *job.Checkpoint] = "preserve"
 )
 
 func methods() map[string]handler {
@@ -61,6 +63,7 @@ func methods() map[string]handler {
 	callLatest.serve(all, asLead((*lead).latest))
 	callHanded.serve(all, asLead((*lead).handed))
 	callPing.serve(all, asLead((*lead).ping))
+	callPreserve.serve(all, asLead((*lead).preserve))
 	return all
 }
 

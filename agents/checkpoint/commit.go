@@ -60,8 +60,8 @@ func (l *lead) store(p *progress, record *job.Checkpoint) error {
 		record.Nodes = u.shelf.nodeNames(u.targets)
 	}
 	l.desk.attempt.Reporter.Record(*record)
-	if l.standIn {
-		return nil // only a role's first node is told what is pinned
+	if l.standIn || p.late {
+		return nil // only a role's first node is told what is pinned, and only until its attempt has ended
 	}
 	if err := u.prune(); err != nil && l.ctx.Err() == nil {
 		l.desk.notice("step %d is saved, but older checkpoints could not be deleted: %v", p.Step, err)

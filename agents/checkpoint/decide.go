@@ -98,7 +98,7 @@ func (l *lead) begin(c call, kind job.CheckpointKind, slot int, w wish) *header 
 // forget drops saves that have ended from memory. It wants the lock held.
 func (l *lead) forget(chosen func(*progress) bool) {
 	l.held = slices.DeleteFunc(l.held, func(p *progress) bool {
-		if chosen(p) && p.Kind == job.InMemory && p.whole {
+		if chosen(p) && p.Kind == job.InMemory && p.whole && !p.durable { // a preserved one stays, as a snapshot
 			l.desk.attempt.Reporter.Record(job.Checkpoint{ID: p.ID.String(), State: job.CheckpointDeleted})
 		}
 		return chosen(p)

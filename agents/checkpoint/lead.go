@@ -32,6 +32,9 @@ type lead struct {
 	releaseOwn, releaseOthers func()
 	standIn                   bool // it has taken over from a dead lead, and only finishes the saves
 
+	preserving sync.Mutex // guards preserved; taken before the other lock
+	preserved  *preservation
+
 	wake.Guard // of the rest
 	sequence   int64
 	held       []*progress // what the nodes have in their slots, oldest first

@@ -26,6 +26,7 @@ type progress struct {
 	blocked  time.Duration
 	// An earlier lead wrote its manifest. Unless it also said so, the registry or the mirror may lack it, and it is stored again.
 	committed bool
+	late      bool // it is being preserved, after its attempt's end
 
 	awaiting map[string]bool // the nodes that have yet to stage it
 	trouble  error           // with storage, while that is being retried

@@ -5,6 +5,7 @@ package pulse
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net"
 	"net/http"
 	"strconv"
@@ -20,13 +21,17 @@ type Config struct {
 	Listener net.Listener
 	Secret   []byte
 	Key      *psk.Key // nil, unless the job encrypts
-	Clock    func() time.Time
+	// DataPlane is its protocol. A peer that has another cannot be reached, so that no ranks start beside it.
+	DataPlane string
+	Clock     func() time.Time
 	// Interval is the time between two questions to a peer. All patience is counted in these.
 	Interval time.Duration
 }
 
 // Interval is the Config's, outside tests.
 const Interval = 250 * time.Millisecond
+
+const dataPlaneHeader = "Rankyard-Data-Plane"
 
 // Peer is another runner's station.
 type Peer struct{ Name, Address string }
@@ -59,6 +64,7 @@ func (s *Station) Close() error {
 }
 
 func (s *Station) serveTime(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set(dataPlaneHeader, s.config.DataPlane)
 	_ = json.NewEncoder(w).Encode(s.config.Clock())
 }
 
@@ -80,6 +86,9 @@ func (s *Station) ask(ctx context.Context, p Peer, path string) (theirs time.Tim
 		return theirs, err
 	}
 	defer answer.Body.Close()
+	if other := answer.Header.Get(dataPlaneHeader); other != s.config.DataPlane {
+		return theirs, fmt.Errorf("it has data-plane protocol %s and this node %s, so one was upgraded after the job was placed", other, s.config.DataPlane)
+	}
 	return theirs, json.NewDecoder(answer.Body).Decode(&theirs)
 }
 

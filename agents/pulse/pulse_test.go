@@ -21,7 +21,8 @@ func listen(t *testing.T, name string) (net.Listener, Peer) {
 }
 
 func open(t *testing.T, listener net.Listener, skew time.Duration) *Station {
-	s := Open(Config{Listener: listener, Secret: []byte("s"), Clock: func() time.Time { return time.Now().Add(skew) }, Interval: 100 * time.Millisecond})
+	clock := func() time.Time { return time.Now().Add(skew) }
+	s := Open(Config{Listener: listener, Secret: []byte("s"), DataPlane: "1", Clock: clock, Interval: 100 * time.Millisecond})
 	t.Cleanup(func() { _ = s.Close() })
 	return s
 }
@@ -46,6 +47,16 @@ func TestTheCheckNamesWhoCannotBeReachedAndHoldsTheOthers(t *testing.T) {
 	}
 	assert.Nil(t, station.Check(t.Context(), 0, []Peer{own, good}, 0))
 	assert.Nil(t, <-passed)
+}
+
+func TestTheCheckRefusesAnotherDataPlane(t *testing.T) {
+	t.Parallel()
+	ownEnd, own := listen(t, "own")
+	otherEnd, other := listen(t, "other")
+	open(t, otherEnd, 0)
+	station := Open(Config{Listener: ownEnd, Secret: []byte("s"), DataPlane: "2", Clock: time.Now, Interval: 100 * time.Millisecond})
+	defer station.Close()
+	assert.Contains(t, station.Check(t.Context(), 0, []Peer{own, other}, 0)["other"], "it has data-plane protocol 1 and this node 2")
 }
 
 func TestClocksAreCompared(t *testing.T) {

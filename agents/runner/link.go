@@ -168,7 +168,7 @@ func (l *link) send(ctx context.Context, conn *net.UnixConn) {
 			}
 			sent[attempt] = report.Sequence
 		}
-		if encoder.Encode(wire.FromRunner{Protocol: wire.RunnerProtocol, Reports: unsent, Locate: paths}) != nil {
+		if encoder.Encode(wire.FromRunner{Protocol: wire.RunnerProtocol, Program: Program(), Reports: unsent, Locate: paths}) != nil {
 			return
 		}
 		select {

@@ -26,7 +26,9 @@ func (r *runner) openPulse(a *attempt) (err error) {
 		if listener, r.pulseAddress, err = a.listen(); err != nil {
 			return err
 		}
-		r.station = pulse.Open(pulse.Config{Listener: listener, Secret: []byte(a.Secret), Key: a.keyFor(a.Secret), Clock: time.Now, Interval: pulse.Interval})
+		r.station = pulse.Open(pulse.Config{
+			Listener: listener, Secret: []byte(a.Secret), Key: a.keyFor(a.Secret), DataPlane: wire.DataPlane, Clock: time.Now, Interval: pulse.Interval,
+		})
 	}
 	a.report.PulseAddress = r.pulseAddress
 	return nil

@@ -26,6 +26,7 @@ func (r *runner) prepare(assignment wire.Assignment) *attempt {
 		Assignment: assignment, node: r.node, state: r.state, programs: map[string]program{}, changed: true,
 		assignedAt: time.Now(), tasks: r.tasks, interpreters: r.interpreters, memory: oom.NewWatch(os.DirFS("/")),
 	}
+	a.report.DataPlane = wire.DataPlane
 	a.live, a.expire = context.WithCancel(context.Background())
 	if a.Goal != wire.Prepare {
 		a.stop() // it was stopped while it waited its turn
@@ -46,6 +47,7 @@ func (r *runner) ready(a *attempt) (err error) {
 	if a.spool, err = spool.Create(r.state.Spool(a.Attempt), r.link.news.Raise); err != nil {
 		return err
 	}
+	r.inherit(a.spool)
 	if a.folder, err = r.jobFolder(a.Assignment); err != nil {
 		return err
 	}

@@ -30,15 +30,16 @@ import (
 
 // runner's fields belong to the goroutine in loop.
 type runner struct {
-	node     nodedir.Node
-	state    nodedir.Runner
-	log      *slog.Logger
-	link     *link
-	tasks    chan func()      // from other goroutines
-	current  *attempt         // the latest, also after it has ended
-	next     *wire.Assignment // a later attempt, until the current one has ended
-	flushing []*attempt       // earlier ones, until their saves have ended
-	leaving  bool             // exit once no process is left, and all saves have ended
+	node       nodedir.Node
+	state      nodedir.Runner
+	log        *slog.Logger
+	link       *link
+	tasks      chan func()      // from other goroutines
+	current    *attempt         // the latest, also after it has ended
+	next       *wire.Assignment // a later attempt, until the current one has ended
+	flushing   []*attempt       // earlier ones, until their saves have ended
+	leaving    bool             // exit once no process is left, and all saves have ended
+	retirement retirement
 
 	vault              *checkpoint.Vault
 	vaultAddress       string
@@ -78,7 +79,7 @@ func (r *runner) loop() {
 	// Catching these also keeps ranks from inheriting an agent's nohup.
 	signal.Notify(termination, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	ticks := time.Tick(ranklog.TickInterval)
-	for !r.leaving || r.busy() || len(r.flushing) > 0 {
+	for !r.leaving || r.busy() || len(r.flushing) > 0 || r.handOver() {
 		var stop, kill <-chan time.Time
 		if r.busy() {
 			stop, kill = r.current.stopDue, r.current.killDue
@@ -125,6 +126,9 @@ func (r *runner) obey(message wire.ToRunner) {
 	if message.Release {
 		r.leaving = true
 		r.withAttempt((*attempt).kill)
+	}
+	if message.Retire {
+		r.retire()
 	}
 	if message.Question != nil {
 		r.answer(*message.Question)

@@ -14,6 +14,7 @@ type Report struct {
 	Stage       Stage          `json:"stage,omitempty"`
 	StorePorts  map[string]int `json:"store_ports,omitempty"`  // by role, from the role's first node
 	MeshAddress string         `json:"mesh_address,omitempty"` // where other nodes' runners reach this one
+	DataPlane   string         `json:"data_plane,omitempty"`   // the runner's protocol, which may be older than its agent's
 	Ranks       []Rank         `json:"ranks,omitempty"`        // those that were started
 	Failure     *Failure       `json:"failure,omitempty"`      // one that is no rank's exit
 

@@ -39,6 +39,7 @@ type Facts struct {
 	GPUs      []GPU      `json:"gpus,omitempty"`
 	Intruders []Intruder `json:"intruders,omitempty"`
 	Version   string     `json:"version"`
+	DataPlane string     `json:"data_plane,omitempty"` // the protocol of the runners that it starts
 	AgentPID  int        `json:"agent_pid"`
 }
 

@@ -156,6 +156,7 @@ func (c *cluster) verify(spec job.Spec, attempt *job.Attempt) {
 			nodeRanks[share.Role], ranks = append(nodeRanks[share.Role], share.NodeRank), ranks+share.Ranks
 		}
 		require.Equal(c.t, node.Ready, n.State)
+		require.Equal(c.t, named(c.nodes, attempt.Placements[0].Node).DataPlane, n.DataPlane)
 		require.True(c.t, spec.Builtin || n.Restriction == nil && p.Slots == ranks)
 	}
 	for _, role := range spec.Roles {

@@ -16,7 +16,7 @@ type cost func(part) int64
 
 // fits reports whether every role's minimum has room.
 func (q *request) fits(r room) bool {
-	return q.eachRoleFits(r) && (len(q.roles) == 1 || q.fit(r, nil) != nil)
+	return q.eachRoleFits(r) && (len(q.roles) == 1 && !q.mixed || q.fit(r, nil) != nil)
 }
 
 func (q *request) eachRoleFits(r room) bool {
@@ -27,6 +27,9 @@ func (q *request) eachRoleFits(r room) bool {
 func (q *request) fit(r room, c cost) layout {
 	if !q.eachRoleFits(r) {
 		return nil
+	}
+	if q.mixed {
+		return q.fitInOneCohort(r, c)
 	}
 	s := search{roles: q.roles, room: slices.Clone(r), chosen: make(layout, len(q.roles))}
 	for i := range q.roles {
@@ -40,6 +43,9 @@ func (q *request) fit(r room, c cost) layout {
 
 // widen takes the roles from their minimum towards their maximum, and returns what it has added.
 func (q *request) widen(chosen layout, r room) (added []part) {
+	if q.mixed {
+		q = q.within(chosen[0][0].host.DataPlane)
+	}
 	for i, w := range q.roles {
 		if w.Min == w.Max {
 			continue

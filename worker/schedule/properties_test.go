@@ -110,13 +110,15 @@ func TestAnyHistoryIsSafeAndSettles(t *testing.T) {
 		for range 40 {
 			running := c.placed(func(*job.Attempt) bool { return true })
 			n := &c.nodes[rapid.IntRange(0, len(c.nodes)-1).Draw(t, "node")]
-			switch event := rapid.SampledFrom([]string{"submit", "submit", "submit", "end", "yield", "yield", "lose", "drain", "mend", "mend"}).Draw(t, "event"); {
+			switch event := rapid.SampledFrom([]string{"submit", "submit", "submit", "end", "yield", "yield", "lose", "drain", "upgrade", "mend", "mend"}).Draw(t, "event"); {
 			case event == "submit":
 				c.submitAny(t)
 			case event == "lose":
 				c.lose(n.Name)
 			case event == "drain":
 				c.restrict(n.Name, node.Draining)
+			case event == "upgrade":
+				n.DataPlane = "next"
 			case event == "mend":
 				n.State, n.Restriction = node.Ready, nil
 			case len(running) > 0 && event == "end":

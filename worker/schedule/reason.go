@@ -58,6 +58,9 @@ func (q *request) restrictions() (notes []string) {
 		names := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(q.Inherited.Nodes))...))))
 		notes = append(notes, "it needs its folder on "+words.List(names)+", unless it is resumed with --on")
 	}
+	if q.mixed && q.split() != "" {
+		notes = append(notes, q.split())
+	}
 	if len(q.intruded) > 0 {
 		notes = append(notes, "outside processes hold GPUs on "+words.List(q.intruded))
 	}
@@ -81,6 +84,9 @@ func (q *request) restrictions() (notes []string) {
 func (q *request) shortage(free room) string {
 	if q.Spec.Builtin {
 		return "needs " + words.Count(q.roles[0].Min, "node")
+	}
+	if q.mixed {
+		q = q.nearestCohort(free)
 	}
 	var needs []string
 	for r, w := range q.roles {

@@ -19,6 +19,7 @@ type request struct {
 	restricted  []*host  // those that it could use, if they were not
 	intruded    []string // the nodes where outside processes hold GPUs that it may want
 	shunned     map[*host]bool
+	mixed       bool // its hosts may be of several cohorts
 }
 
 // want is a role's view of the hosts.
@@ -30,7 +31,7 @@ type want struct {
 }
 
 func (p *planner) request(j *job.Job) *request {
-	q := &request{Job: j, restartable: j.Restartable(), since: j.CreatedAt, shunned: map[*host]bool{}}
+	q := &request{Job: j, restartable: j.Restartable(), since: j.CreatedAt, shunned: map[*host]bool{}, mixed: p.mixed}
 	if latest := j.Latest(); latest != nil && latest.EndedAt != nil {
 		q.since = *latest.EndedAt
 	}

@@ -27,6 +27,7 @@ type planner struct {
 	now           time.Time
 	nodes         []node.Node
 	hosts         []*host
+	mixed         bool      // the hosts are of several cohorts
 	tenants       []*tenant // the first to make way comes first
 	interruptions []Decision
 }
@@ -35,6 +36,7 @@ type planner struct {
 // then lists the interruptions. Placed jobs are those whose latest attempt has not ended.
 func Plan(waiting, placed []job.Job, nodes []node.Node, now time.Time) []Decision {
 	p := planner{now: now, nodes: nodes, hosts: usableHosts(nodes)}
+	p.mixed = areMixed(p.hosts)
 	p.lodge(placed)
 	decisions := p.serve(slices.SortedStableFunc(slices.Values(waiting), queueOrder))
 	p.grow()
@@ -63,7 +65,11 @@ func (p *planner) serve(queue []job.Job) []Decision {
 		if !s.widened {
 			p.widen(s)
 		}
-		s.decision.Attempt = s.attempt()
+		if s.outrunsItsSaves(s.chosen) {
+			s.decision.Reason = "waits for its saves to reach storage, before it moves to nodes with another data-plane protocol"
+		} else {
+			s.decision.Attempt = s.attempt()
+		}
 	}
 	return decisions
 }
