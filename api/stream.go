@@ -11,7 +11,7 @@ import (
 )
 
 // How often an idle stream looks for a change whose notice was lost, and shows proxies that it lives.
-const streamPollInterval = 5 * time.Second
+const streamPollInterval = 3 * time.Second
 
 // eventStream writes server-sent events.
 type eventStream struct {

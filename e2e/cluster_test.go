@@ -16,7 +16,6 @@ import (
 
 	"github.com/rankyard/rankyard/agents/nodedir"
 	"github.com/rankyard/rankyard/api/client"
-	"github.com/rankyard/rankyard/store/localpg"
 )
 
 // serve starts a server as an operator would, logs in, and returns its port and an agent token.
@@ -60,12 +59,7 @@ if os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
 seen = [os.environ.get(name) for name in ("PASSED", "PRIVATE", "RANKYARD_TOKEN")]
 print(GREETING, open("attempts").read(), os.path.exists("data"), *seen, sys.executable, os.getcwd())
 `})
-	postgres, err := localpg.In(filepath.Join(u.home, "external"))
-	require.NoError(t, err)
-	require.NoError(t, postgres.Start(t.Context()))
-	t.Cleanup(func() { assert.NoError(t, postgres.Stop(context.Background())) })
-	databaseURL, err := postgres.URL()
-	require.NoError(t, err)
+	databaseURL := u.ownPostgres()
 	port, token := u.serve("--listen", "127.0.0.1:0", "--database-url", databaseURL)
 	url := "http://127.0.0.1:" + port
 	agent := u.with("PATH=/usr/bin:/bin").join("box", url, token)

@@ -52,6 +52,11 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	}
 	config.MaxConns = max(config.MaxConns, 8)
 	config.MinConns = max(config.MinConns, 3) // so that a submission never waits for a handshake
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		// A replica that vanishes in a transaction would hold its locks, and every other replica, for hours.
+		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '6s'`)
+		return err
+	}
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 10 * time.Second
 	}

@@ -42,7 +42,7 @@ func spec() job.Spec {
 func withPlacedJob(t *testing.T, test func(fixture)) {
 	url := storetest.URL(t)
 	f := fixture{Store: storetest.Open(t, url), url: url, t: t, ctx: t.Context()}
-	require.NoError(t, f.Lead(f.ctx, func(leader *store.Leader) error {
+	require.NoError(t, f.Lead(f.ctx, 0, func(leader *store.Leader) error {
 		f.Leader = leader
 		require.NoError(t, f.ConnectNode(f.ctx, wire.Hello{Node: "a", Facts: node.Facts{Slots: 4, Addresses: []string{"10.0.0.1"}}}, "c1"))
 		j, _, err := f.CreateJob(f.ctx, store.Submission{Owner: "ada", Storage: "/default", Spec: spec()})
@@ -249,9 +249,9 @@ func TestOneLeaderAtATimeAndADeposedOneCannotWrite(t *testing.T) {
 	const locks = ` FROM pg_locks WHERE locktype = 'advisory' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`
 	j, _, err := first.CreateJob(ctx, store.Submission{Owner: "ada", Storage: "/default", Spec: spec()})
 	require.NoError(t, err)
-	err = first.Lead(ctx, func(leader *store.Leader) error {
+	err = first.Lead(ctx, 0, func(leader *store.Leader) error {
 		elected := make(chan error)
-		go func() { elected <- second.Lead(ctx, func(*store.Leader) error { return nil }) }()
+		go func() { elected <- second.Lead(ctx, 0, func(*store.Leader) error { return nil }) }()
 		testkit.Await(t, "the second to wait its turn", func() (waiting bool) {
 			require.NoError(t, admin.QueryRow(ctx, `SELECT count(*) > 0`+locks+` AND NOT granted`).Scan(&waiting))
 			return waiting

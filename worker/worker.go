@@ -23,6 +23,9 @@ const pollInterval = 500 * time.Millisecond
 // How often to look for what a replica that died has left behind.
 const sweepInterval = time.Minute
 
+// A leader that has not looked for this long is replaced.
+const leaderPatience = 6 * time.Second
+
 // Worker moves jobs along.
 type Worker struct {
 	Store       *store.Store
@@ -34,7 +37,7 @@ type Worker struct {
 func (w Worker) Run(ctx context.Context) {
 	failing := false
 	for ctx.Err() == nil {
-		err := w.Store.Lead(ctx, func(leader *store.Leader) error {
+		err := w.Store.Lead(ctx, leaderPatience, func(leader *store.Leader) error {
 			w.Log.Info("this server is the leader")
 			failing = false
 			return w.lead(ctx, leader)

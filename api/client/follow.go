@@ -17,8 +17,8 @@ import (
 
 const (
 	reconnectPause = 250 * time.Millisecond
-	// The server writes at least every 5 s, so a stream that is silent for this long is dead.
-	streamPatience = 15 * time.Second
+	// The server writes at least every 3 s, so a stream that is silent for this long is dead.
+	streamPatience = 10 * time.Second
 )
 
 // Stream is a source of server-sent events whose messages are each a T.

@@ -14,6 +14,6 @@ export function App({ linkExpired }: { linkExpired: boolean }) {
     case "signed-out":
       return <SignInPage linkExpired={session.linkExpired} onSignIn={signIn} />;
     case "signed-in":
-      return <Pages user={session.user} onSignOut={signOut} />;
+      return <Pages token={session.token} onSignOut={signOut} />;
   }
 }

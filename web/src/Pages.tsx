@@ -1,4 +1,5 @@
 import { Route, Router } from "preact-iso/router";
+import type { Token } from "./api/types";
 import { ComparePage } from "./compare/ComparePage";
 import { Header } from "./Header";
 import { JobPage } from "./job/JobPage";
@@ -11,11 +12,11 @@ import { User } from "./session/user";
 import { SubmitPage } from "./submit/SubmitPage";
 import { ConnectionBanner } from "./ui/ConnectionBanner";
 
-export function Pages({ user, onSignOut }: { user: string; onSignOut: () => Promise<void> }) {
+export function Pages({ token, onSignOut }: { token: Token; onSignOut: () => Promise<void> }) {
   const { lost } = useConnection();
   return (
-    <User.Provider value={user}>
-      <Header user={user} onSignOut={onSignOut} />
+    <User.Provider value={token}>
+      <Header user={token.role === "viewer" ? `${token.user} (viewer)` : token.user} onSignOut={onSignOut} />
       <main class="page" id="content" tabIndex={-1}>
         {lost && <ConnectionBanner />}
         <Router onRouteChange={keepFocus}>

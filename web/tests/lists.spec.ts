@@ -99,9 +99,9 @@ test("nodes show their load and jobs, and are taken out and put back", async ({
   await button(idle, "Uncordon").click();
   await expect(idle).toContainText("ready");
 
-  await button(page, "Create a token").click();
+  await button(page, "Make the command").click();
   await expect(region(page, "Add a node").locator("pre")).toHaveText(
-    /^RANKYARD_TOKEN=\S{20,} rankyard agent --server http:\S+$/,
+    /^curl .* RANKYARD_TOKEN=\S{20,} \S+rankyard agent --server 'http:\S+$/,
   );
 });
 

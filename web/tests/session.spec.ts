@@ -47,8 +47,25 @@ test("a revoked token returns to sign-in", async ({ page, cluster }) => {
   await signIn(page, await cluster.createToken("leaver"));
   await expect(heading(page)).toHaveText("Overview");
   await cluster.rankyard("tokens", "revoke", "leaver");
-  await cluster.run("causes-an-event", "true");
   await expect(heading(page)).toHaveText("Sign in");
+});
+
+test("nobody is offered what their role forbids", async ({ page, cluster }) => {
+  const id = await cluster.run("theirs", cluster.gate().wait);
+  for (const role of ["viewer", "member"]) {
+    await page.goto("/");
+    await signIn(page, await cluster.createToken(`a-${role}`, "--role", role));
+    await expect(heading(page)).toHaveText("Overview");
+    await expect(page.getByRole("link", { name: "New job" })).toHaveCount(role === "member" ? 1 : 0);
+    await page.goto(`/jobs/${id}/files`);
+    await expect(page.getByRole("main")).toContainText("Only a job's owner and admins");
+    await expect(page.getByRole("button", { name: "Cancel job" })).toHaveCount(0);
+    await page.goto("/nodes");
+    await expect(page.getByRole("main")).toContainText("local-1");
+    await expect(page.getByRole("button", { name: /Cordon|Drain|Make the command/ })).toHaveCount(0);
+    await page.getByRole("button", { name: "Sign out" }).click();
+    await expect(heading(page)).toHaveText("Sign in");
+  }
 });
 
 test("the session is out of reach of scripts and of other origins", async ({ dashboard: page }) => {

@@ -55,7 +55,7 @@ func (f fixture) count(rows string, args ...any) (count int) {
 }
 
 func (f fixture) advance(id string, state job.State) {
-	require.NoError(f.t, f.Lead(f.ctx, func(leader *store.Leader) error {
+	require.NoError(f.t, f.Lead(f.ctx, 0, func(leader *store.Leader) error {
 		before, err := f.Job(f.ctx, id)
 		require.NoError(f.t, err)
 		after := before
@@ -70,7 +70,7 @@ func (f fixture) start(resumes, bundle string) string {
 	spec.Roles, spec.Bundle = job.Roles{job.NewRole("r")}, bundle
 	j, _, err := f.CreateJob(f.ctx, store.Submission{Owner: "ada", Spec: spec, Resumes: resumes})
 	require.NoError(f.t, err)
-	require.NoError(f.t, f.Lead(f.ctx, func(leader *store.Leader) error {
+	require.NoError(f.t, f.Lead(f.ctx, 0, func(leader *store.Leader) error {
 		return leader.StartAttempt(f.ctx, j, job.Attempt{
 			Phase: job.PhaseRunning, Worlds: map[string]job.World{},
 			Placements: []job.Placement{{Node: "a", Shares: []job.Share{{Role: "r", Ranks: 1}}}},

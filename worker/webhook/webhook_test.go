@@ -96,7 +96,7 @@ func (f fixture) end(spec job.Spec) {
 	ctx := f.t.Context()
 	before, _, err := f.store.CreateJob(ctx, store.Submission{Owner: "ada", Spec: spec})
 	require.NoError(f.t, err)
-	require.NoError(f.t, f.store.Lead(ctx, func(leader *store.Leader) error {
+	require.NoError(f.t, f.store.Lead(ctx, 0, func(leader *store.Leader) error {
 		after := before
 		after.State, after.Reason = job.Cancelled, "cancelled by ada"
 		_, err := leader.Advance(ctx, before, after)

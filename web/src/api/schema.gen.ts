@@ -258,7 +258,7 @@ export interface paths {
         post?: never;
         /**
          * Delete a job's folder from a node
-         * @description 403 unless the folder is the caller's. 409 if it is in use, or if the job ran in place.
+         * @description 409 if it is in use, or if the job ran in place.
          */
         delete: operations["deleteFolder"];
         options?: never;
@@ -836,7 +836,8 @@ export interface paths {
         get: operations["getNode"];
         put?: never;
         post?: never;
-        delete?: never;
+        /** End a node's credential, and free its name */
+        delete: operations["removeNode"];
         options?: never;
         head?: never;
         patch?: never;
@@ -948,10 +949,47 @@ export interface paths {
         put?: never;
         post?: never;
         /**
-         * Revoke a token, with its sessions and sign-in links
-         * @description The last user token cannot be revoked.
+         * Revoke a token, with its sessions, sign-in links and open streams
+         * @description The last admin's token cannot be revoked. Nodes that have joined with a token stay.
          */
         delete: operations["revokeToken"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/audit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List who did what, newest first
+         * @description Every request that changes something, each exec and sign-in, and every request that was forbidden.
+         */
+        get: operations["listAudit"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/cluster": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Describe the replica that answers, and its database */
+        get: operations["getCluster"];
+        put?: never;
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -1013,6 +1051,64 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/agent/v1/programs/{machine}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Download the server's own program
+         * @description 404 unless the server runs on Linux, on that kind of machine.
+         */
+        get: operations["downloadProgram"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/agent/v1/node": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Make a secret the credential of a node
+         * @description The agent chooses and stores the secret first, so the request can be repeated. 409 if another has the name.
+         */
+        post: operations["joinNode"];
+        /** Remove the caller's own node */
+        delete: operations["leaveCluster"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/agent/v1/node/drain": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Drain the caller's own node */
+        post: operations["drainOwnNode"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/agent/v1/connect": {
         parameters: {
             query?: never;
@@ -1059,7 +1155,10 @@ export interface paths {
             };
             cookie?: never;
         };
-        /** Download a bundle */
+        /**
+         * Download a bundle
+         * @description 403 unless a job that is placed on the asking node has it.
+         */
         get: operations["downloadBundle"];
         put?: never;
         post?: never;
@@ -1342,7 +1441,7 @@ export interface components {
          *     }
          */
         Changes: Record<string, never>;
-        /** @description The job file's fields. */
+        /** @description The job file's fields. To all but a job's owner, each value of an `env` is `(hidden)`. */
         JobSpec: {
             name?: string;
             labels?: components["schemas"]["Scalars"];
@@ -1412,7 +1511,7 @@ export interface components {
         JobSummary: {
             id: string;
             name: string;
-            /** @description The name of the token that submitted it. */
+            /** @description The user whose token submitted it. */
             owner: string;
             labels: components["schemas"]["Strings"];
             priority: number;
@@ -1498,6 +1597,14 @@ export interface components {
             checkpoint_error: string | null;
             /** @description By name. */
             indexes: components["schemas"]["Index"][];
+            /** @description What the server's retention has taken of it. */
+            removals: components["schemas"]["Removal"][];
+        };
+        Removal: {
+            /** @enum {string} */
+            kind: "logs" | "metrics" | "events" | "code";
+            /** @description How much is gone, and by which setting. */
+            note: string;
         };
         /** @description How the time since the first attempt began has gone. */
         Goodput: {
@@ -2112,20 +2219,77 @@ export interface components {
             /** Format: int64 */
             bytes: number;
         };
-        /** @enum {string} */
-        TokenKind: "user" | "agent";
+        /**
+         * @description `join` is for agents, which trade it for their own credentials.
+         * @enum {string}
+         */
+        TokenRole: "viewer" | "member" | "admin" | "join";
+        TokenName: string;
         TokenRequest: {
-            name: string;
-            kind: components["schemas"]["TokenKind"];
+            name: components["schemas"]["TokenName"];
+            /** @description `member` by default. */
+            role?: components["schemas"]["TokenRole"];
+            /** @description Who owns the jobs that it submits. By default its name. */
+            user?: components["schemas"]["TokenName"];
+            /**
+             * Format: int64
+             * @description By default it does not expire.
+             */
+            lifetime_seconds?: number;
+            /** @description For `join_command`, the URLs at which nodes reach the replicas. By default that of this request. */
+            servers?: string[];
         };
         Token: {
             name: string;
-            kind: components["schemas"]["TokenKind"];
+            user: string;
+            role: components["schemas"]["TokenRole"];
             /** Format: date-time */
             created_at: string;
+            /** Format: date-time */
+            expires_at: string | null;
         };
         NewToken: components["schemas"]["Token"] & {
             secret: string;
+            /** @description Of a join token: what to paste into a shell, to make a machine a node. */
+            join_command?: string;
+        };
+        JoinRequest: {
+            node: string;
+            secret: string;
+        };
+        AuditEntry: {
+            /** Format: int64 */
+            id: number;
+            /** Format: date-time */
+            at: string;
+            user: string;
+            /** @description Its name. */
+            token: string;
+            /** @description Where the connection came from, which may be a proxy. */
+            address: string;
+            /** @description An `operationId` of this document. */
+            action: string;
+            /** @description The values in the request's path, and what it has made. */
+            target: string;
+            /** @description Of the answer. Null while there is none. */
+            status: number | null;
+        };
+        AuditPage: {
+            items: components["schemas"]["AuditEntry"][];
+            next_cursor?: string;
+        };
+        Cluster: {
+            version: string;
+            /** Format: date-time */
+            time: string;
+            database_version: string;
+            /** Format: date-time */
+            database_time: string;
+            /** @description Where jobs keep checkpoints by default. Empty for the nodes' own folders. */
+            storage: string;
+            encrypt_runners: boolean;
+            /** @description Of the generated certificate. Empty if that is not in use. */
+            fingerprint: string;
         };
         TokenPage: {
             items: components["schemas"]["Token"][];
@@ -3432,6 +3596,30 @@ export interface operations {
             default: components["responses"]["Problem"];
         };
     };
+    removeNode: {
+        parameters: {
+            query?: {
+                /** @description Its jobs go on as if it were lost. Otherwise they cause a 409. */
+                force?: boolean;
+            };
+            header?: never;
+            path: {
+                name: components["parameters"]["NodeName"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It is removed. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
     cordonNode: {
         parameters: {
             query?: {
@@ -3560,7 +3748,7 @@ export interface operations {
     listTokens: {
         parameters: {
             query?: {
-                kind?: components["schemas"]["TokenKind"];
+                role?: components["schemas"]["TokenRole"];
                 limit?: components["parameters"]["Limit"];
                 /** @description The `next_cursor` of the page before. */
                 cursor?: components["parameters"]["Cursor"];
@@ -3625,6 +3813,55 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    listAudit: {
+        parameters: {
+            query?: {
+                user?: components["schemas"]["Text"];
+                /** @description Entries that have this text in their action or target. */
+                search?: components["schemas"]["Text"];
+                limit?: components["parameters"]["Limit"];
+                /** @description The `next_cursor` of the page before. */
+                cursor?: components["parameters"]["Cursor"];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One page of entries. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AuditPage"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    getCluster: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The description. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Cluster"];
+                };
             };
             default: components["responses"]["Problem"];
         };
@@ -3733,6 +3970,86 @@ export interface operations {
             default: components["responses"]["Problem"];
         };
     };
+    downloadProgram: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description What `uname -m` prints. */
+                machine: components["schemas"]["Text"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: components["responses"]["Bytes"];
+            default: components["responses"]["Problem"];
+        };
+    };
+    joinNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["JoinRequest"];
+            };
+        };
+        responses: {
+            /** @description It has joined. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    leaveCluster: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It is removed. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    drainOwnNode: {
+        parameters: {
+            query?: {
+                /** @description For whoever lists the nodes. */
+                reason?: components["parameters"]["Reason"];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It is draining. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
     connectAgent: {
         parameters: {
             query?: never;
@@ -3800,7 +4117,6 @@ export interface operations {
         parameters: {
             query: {
                 job: components["schemas"]["Text"];
-                node: components["schemas"]["Text"];
                 path: string;
             };
             header?: never;

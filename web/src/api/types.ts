@@ -25,4 +25,5 @@ export type RoleSpec = Schemas["RoleSpec"];
 export type Shuffle = Schemas["Shuffle"];
 export type StackGroup = Schemas["StackGroup"];
 export type Tensor = Schemas["Tensor"];
+export type Token = Schemas["Token"];
 export type Traffic = Schemas["Traffic"];

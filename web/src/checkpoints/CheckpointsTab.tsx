@@ -5,6 +5,7 @@ import { bytes, count, seconds, sentence, shellCommand, someOf, whole } from "..
 import { hasSeveralRoles } from "../job/RankFilter";
 import { LiveView } from "../live/LiveView";
 import { following, useLive } from "../live/useLive";
+import { useControls } from "../session/user";
 import { ActionButton } from "../ui/ActionButton";
 import { CopyButton } from "../ui/Command";
 import { Paging } from "../ui/controls";
@@ -41,6 +42,7 @@ export function CheckpointsTab({ job }: { job: Job }) {
               <Table
                 label="Checkpoints"
                 columns={columnsOf(
+                  job.owner,
                   live.reload,
                   hasSeveralRoles(job) || distinct(items.map(({ folder }) => folder)).length > 1,
                 )}
@@ -57,7 +59,7 @@ export function CheckpointsTab({ job }: { job: Job }) {
 }
 
 /** Where a job saves to several folders, its step does not name a checkpoint. */
-function columnsOf(reload: () => void, isAmbiguous: boolean): Column<Checkpoint>[] {
+function columnsOf(owner: string, reload: () => void, isAmbiguous: boolean): Column<Checkpoint>[] {
   return [
     {
       title: "Step",
@@ -94,7 +96,7 @@ function columnsOf(reload: () => void, isAmbiguous: boolean): Column<Checkpoint>
     {
       title: "Actions",
       class: "controls",
-      cell: (saved) => <Actions saved={saved} reload={reload} isAmbiguous={isAmbiguous} />,
+      cell: (saved) => <Actions saved={saved} owner={owner} reload={reload} isAmbiguous={isAmbiguous} />,
     },
   ];
 }
@@ -122,12 +124,15 @@ function Actions({
   saved,
   reload,
   isAmbiguous,
+  owner,
 }: {
   saved: Checkpoint;
   reload(): void;
   isAmbiguous: boolean;
+  owner: string;
 }) {
   const { id, job, step, state, pinned } = saved;
+  const controls = useControls(owner);
   const params = { path: { id } };
   const reference = `${job}@${step}`;
   if (state !== "durable" && state !== "damaged") return null;
@@ -149,19 +154,23 @@ function Actions({
               "model.safetensors",
             ])}
           />
-          <ActionButton
-            label={pinned ? "Unpin" : "Pin"}
-            class="small"
-            question={pinned ? `Unpin the checkpoint of step ${whole(step)}?` : undefined}
-            act={() =>
-              (pinned ? api.DELETE : api.PUT)("/api/v1/checkpoints/{id}/pin", { params }).then(reload)
-            }
-          >
-            {pinned && <p class="muted">A job that keeps only its newest checkpoints may then delete it.</p>}
-          </ActionButton>
+          {controls && (
+            <ActionButton
+              label={pinned ? "Unpin" : "Pin"}
+              class="small"
+              question={pinned ? `Unpin the checkpoint of step ${whole(step)}?` : undefined}
+              act={() =>
+                (pinned ? api.DELETE : api.PUT)("/api/v1/checkpoints/{id}/pin", { params }).then(reload)
+              }
+            >
+              {pinned && (
+                <p class="muted">A job that keeps only its newest checkpoints may then delete it.</p>
+              )}
+            </ActionButton>
+          )}
         </>
       )}
-      {!pinned && (
+      {controls && !pinned && (
         <ActionButton
           label="Delete"
           class="small"

@@ -4,6 +4,7 @@ import { grouped, sum } from "../collections";
 import { bytes, count, shellCommand, whole } from "../format";
 import { LiveView } from "../live/LiveView";
 import { useLive } from "../live/useLive";
+import { useControls } from "../session/user";
 import { Command } from "../ui/Command";
 import { Select } from "../ui/controls";
 import { Empty } from "../ui/Empty";
@@ -24,6 +25,11 @@ export function FilesTab({ job }: { job: Job }) {
   const live = useLive([id, job.attempts.length], () =>
     bodyOf(api.GET("/api/v1/jobs/{id}/folder", { params: { path: { id } } })),
   );
+  if (!useControls(job.owner)) {
+    return (
+      <Empty title={`The files are ${job.owner}'s`}>Only a job's owner and admins can see its folder.</Empty>
+    );
+  }
   return (
     <LiveView live={live}>
       {({ nodes }) =>

@@ -2,7 +2,7 @@ import { useContext, useState } from "preact/hooks";
 import { useLocation } from "preact-iso/router";
 import { api, bodyOf, randomKey } from "../api/client";
 import type { Job, JobSummary } from "../api/types";
-import { User } from "../session/user";
+import { User, useControls } from "../session/user";
 import { ActionButton } from "../ui/ActionButton";
 
 interface Props {
@@ -11,13 +11,13 @@ interface Props {
 }
 
 function useTitleOf({ name, owner }: JobSummary): string {
-  return owner === useContext(User) ? name : `${owner}'s ${name}`;
+  return owner === useContext(User).user ? name : `${owner}'s ${name}`;
 }
 
 export function JobActions({ job }: { job: Job }) {
   const params = { path: { id: job.id } };
   const title = useTitleOf(job);
-  if (job.spec.builtin && job.ended_at) return null;
+  if (!useControls(job.owner) || (job.spec.builtin && job.ended_at)) return null;
   return (
     <div class="actions">
       {job.activity?.saves && (
@@ -64,6 +64,7 @@ function SaveButton({ job }: { job: Job }) {
 
 export function EndOrRepeatButton({ job, class: look }: Props) {
   const title = useTitleOf(job);
+  if (!useControls(job.owner)) return null;
   if (job.ended_at) {
     return (
       <Successor job={job} verb="rerun" label="Run again" class={look}>
@@ -95,7 +96,7 @@ function Successor({
 }: Props & { verb: "resume" | "rerun"; label: string; children: string }) {
   const { route } = useLocation();
   const [key] = useState(randomKey);
-  if (useContext(User) !== job.owner) return null;
+  if (useContext(User).user !== job.owner) return null;
   async function submit() {
     const params = { path: { id: job.id }, header: { "Idempotency-Key": `${key} ${job.id}` } };
     route(`/jobs/${(await bodyOf(api.POST(`/api/v1/jobs/{id}/${verb}`, { params, body: {} }))).id}`);

@@ -4,6 +4,7 @@ import { COLOURS } from "../chart/series";
 import { capitalize } from "../format";
 import { LiveView } from "../live/LiveView";
 import { POLL_MS, useLive } from "../live/useLive";
+import { IfInControl } from "../session/user";
 import { Paging, SearchBox, Segments } from "../ui/controls";
 import { Empty } from "../ui/Empty";
 import { useQuery } from "../ui/useQuery";
@@ -43,9 +44,11 @@ export function JobsPage() {
               Compare {picked.length}
             </a>
           )}
-          <a class="button primary" href="/submit">
-            New job
-          </a>
+          <IfInControl>
+            <a class="button primary" href="/submit">
+              New job
+            </a>
+          </IfInControl>
         </div>
       </div>
       <div class="toolbar">

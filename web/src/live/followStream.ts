@@ -3,8 +3,8 @@ import { isRefusal } from "../api/client";
 import { RETRY_MS, sleep } from "./waiting";
 import { whileVisible } from "./whileVisible";
 
-// The server writes to an idle stream every five seconds, so this much silence is a dead connection.
-const SILENCE_MS = 20_000;
+// The server writes to an idle stream every three seconds, so this much silence is a dead connection.
+const SILENCE_MS = 7000;
 
 // A browser allows six connections to a host over all its windows, so those in the background take turns.
 const [TURN_MS, REST_MS] = [500, 1500];

@@ -1,30 +1,34 @@
 import { useState } from "preact/hooks";
 import { api, bodyOf, randomKey } from "../api/client";
+import { useIsAdmin } from "../session/user";
 import { ActionButton } from "../ui/ActionButton";
 import { Card } from "../ui/Card";
 import { Hint } from "../ui/Hint";
 
+const DAY_SECONDS = 24 * 60 * 60;
+
 export function AddNode({ isFirst }: { isFirst: boolean }) {
-  const [token, setToken] = useState<{ name: string; secret: string }>();
-  const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
+  const [token, setToken] = useState<{ name: string; join_command?: string }>();
+  const title = isFirst ? "No nodes yet" : "Add a node";
 
   async function createToken() {
-    setToken(
-      await bodyOf(
-        api.POST("/api/v1/tokens", { body: { name: `nodes-${randomKey().slice(0, 6)}`, kind: "agent" } }),
-      ),
-    );
+    const body = { name: `join-${randomKey().slice(0, 6)}`, lifetime_seconds: DAY_SECONDS };
+    setToken(await bodyOf(api.POST("/api/v1/tokens", { body: { ...body, role: "join" } })));
   }
 
+  if (!useIsAdmin()) {
+    return isFirst ? (
+      <Card title={title}>
+        <Hint command="rankyard nodes add">An admin can add one.</Hint>
+      </Card>
+    ) : null;
+  }
   return (
-    <Card
-      title={isFirst ? "No nodes yet" : "Add a node"}
-      actions={!token && <ActionButton label="Create a token" act={createToken} />}
-    >
-      <Hint command={`RANKYARD_TOKEN=${token?.secret ?? "TOKEN"} rankyard agent --server ${location.origin}`}>
-        Run this on each machine.{" "}
-        {token ? `The token ${token.name} is shown only now.` : "One agent token does for all of them."}
-        {isLoopback && " On another machine, put in the server's address."}
+    <Card title={title} actions={!token && <ActionButton label="Make the command" act={createToken} />}>
+      <Hint command={token?.join_command}>
+        {token
+          ? `Paste this on each machine. It is shown only now, and its token, ${token.name}, works for a day.`
+          : "One pasted command makes a Linux machine a node."}
       </Hint>
     </Card>
   );

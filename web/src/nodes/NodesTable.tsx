@@ -5,6 +5,7 @@ import { distinct, grouped, sum } from "../collections";
 import { bytes, count, percent } from "../format";
 import { loadJobs } from "../jobs/loadJobs";
 import { useLive } from "../live/useLive";
+import { useIsAdmin } from "../session/user";
 import { ActionButton } from "../ui/ActionButton";
 import { Bars, Meter } from "../ui/figures";
 import { StateBadge } from "../ui/StateBadge";
@@ -168,6 +169,7 @@ function Actions({ node: { name, restriction } }: { node: Node }) {
       />
     </ActionButton>
   );
+  if (!useIsAdmin()) return null;
   return (
     <div class="actions">
       {restriction ? (

@@ -8,6 +8,7 @@ import { LiveView } from "../live/LiveView";
 import { POLL_MS, useLive } from "../live/useLive";
 import { loadNames, logged } from "../metrics/curves";
 import { isTakingJobs, loadNodes } from "../nodes/nodes";
+import { IfInControl } from "../session/user";
 import { Card } from "../ui/Card";
 import { Meter, Stat } from "../ui/figures";
 import { Hint } from "../ui/Hint";
@@ -96,9 +97,11 @@ export function OverviewPage() {
     <>
       <div class="title-row">
         <h1>Overview</h1>
-        <a class="button primary" href="/submit">
-          New job
-        </a>
+        <IfInControl>
+          <a class="button primary" href="/submit">
+            New job
+          </a>
+        </IfInControl>
       </div>
       <LiveView live={live}>
         {({ nodes, running, queued, failed }) => (

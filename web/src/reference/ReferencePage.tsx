@@ -125,6 +125,7 @@ function OperationEntry({ operation }: { operation: Operation }) {
   return (
     <Entry id={operationId} heading={heading}>
       <Paragraphs text={description} />
+      {operation["x-role"] && <Paragraphs text={`It takes the role \`${operation["x-role"]}\`.`} />}
       <Command text={curlOf(operation)} />
       <Members
         title="Parameters"

@@ -40,6 +40,7 @@ interface Written {
   tags: string[];
   summary: string;
   description?: string;
+  "x-role"?: string;
   security?: Record<string, unknown>[];
   parameters?: Parameter[];
   requestBody?: Body;

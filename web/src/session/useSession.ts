@@ -1,17 +1,17 @@
 import { useEffect, useState } from "preact/hooks";
 import { api, bodyOf, isRefusal, onUnauthorized } from "../api/client";
+import type { Token } from "../api/types";
 import { RETRY_MS, sleep } from "../live/waiting";
 
 type Session =
   | { status: "checking" | "unreachable" }
   | { status: "signed-out"; linkExpired: boolean }
-  | { status: "signed-in"; user: string };
+  | { status: "signed-in"; token: Token };
 
 const SIGNED_OUT: Session = { status: "signed-out", linkExpired: false };
 
 async function currentSession(): Promise<Session> {
-  const { name } = await bodyOf(api.GET("/api/v1/session"));
-  return { status: "signed-in", user: name };
+  return { status: "signed-in", token: await bodyOf(api.GET("/api/v1/session")) };
 }
 
 export function useSession(linkExpired: boolean) {

@@ -1,5 +1,6 @@
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { cp, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -15,6 +16,8 @@ export class Cluster {
   url = "";
   token = "";
   private serverPid = Number.NaN;
+  private databaseUrl = "";
+  private readonly replicas: { kill(): Promise<unknown> }[] = [];
 
   private constructor(
     private readonly folder: string,
@@ -48,6 +51,29 @@ export class Cluster {
     this.url = status.url;
     this.token = status.token;
     this.serverPid = status.server_pid;
+    this.databaseUrl = status.database_url;
+  }
+
+  /** Starts one more server on the cluster's database, with TLS. */
+  async addReplica() {
+    const env = { RANKYARD_DATABASE_URL: this.databaseUrl };
+    const server = spawn(BINARY, ["server", "--listen=127.0.0.1:0", "--tls"], { env });
+    const ended = once(server, "exit");
+    const kill = () => {
+      server.kill("SIGKILL");
+      return ended;
+    };
+    this.replicas.push({ kill });
+    let log = "";
+    server.stderr.on("data", (text) => {
+      log += text;
+    });
+    await expect.poll(() => log).toContain("fingerprint");
+    return { port: Number(/url=\S+:(\d+)/.exec(log)?.[1]), kill };
+  }
+
+  async killReplicas() {
+    for (const replica of this.replicas.splice(0)) await replica.kill();
   }
 
   killServer() {

@@ -3,7 +3,7 @@ import { Cluster } from "./cluster";
 
 // The browser itself logs refusals and broken connections, which the tests cause on purpose.
 const EXPECTED_ERROR =
-  /^Failed to load resource: (.* status of 40[01349] |net::ERR_(CONNECTION_(REFUSED|RESET)|INCOMPLETE_CHUNKED_ENCODING|EMPTY_RESPONSE))/;
+  /^Failed to load resource: (.* status of 40[01349] |net::ERR_(CONNECTION_(REFUSED|RESET)|INCOMPLETE_CHUNKED_ENCODING|EMPTY_RESPONSE|CONNECTION_CLOSED|HTTP2_\w+))/;
 
 interface Fixtures {
   /** A page that is signed in. */
@@ -46,6 +46,7 @@ export const test = base.extend<Fixtures, { cluster: Cluster; slots: number }>({
 
   page: async ({ page, cluster }, use) => {
     await failOnErrors(page, use);
+    await cluster.killReplicas();
     await cluster.cancelJobs();
   },
 
