@@ -28,17 +28,10 @@ var steps embed.FS
 const lockKey = 0x72616e6b_0000
 
 // Newer is the version of a schema that this release does not know.
-type Newer int64
+type Newer int
 
 func (n Newer) Error() string {
-	return fmt.Sprintf("the database has schema %d, from a newer Rankyard, and this one knows up to %d; run that release", int64(n), Latest())
-}
-
-// Latest returns the version of the last step.
-func Latest() (version int64) {
-	names, _ := fs.Glob(steps, "*") // sorted, and never empty
-	_, _ = fmt.Sscanf(names[len(names)-1], "%d_", &version)
-	return version
+	return fmt.Sprintf("the database has schema %d, from a newer Rankyard, and this one knows up to %d; run that release", int(n), Newest())
 }
 
 // Apply brings the database up to date. Replicas may call it together.

@@ -16,8 +16,8 @@ const schemaPollInterval = 500 * time.Millisecond
 func (s *Store) AwaitNewerSchema(ctx context.Context) error {
 	for wake.Sleep(ctx, schemaPollInterval) {
 		// A step that is under way may yet be rolled back.
-		version, err := queryOne(ctx, s.pool, pgx.RowTo[int64], `SELECT version - dirty::int FROM schema_migrations`)
-		if err == nil && version > migrations.Latest() {
+		version, err := queryOne(ctx, s.pool, pgx.RowTo[int], `SELECT version - dirty::int FROM schema_migrations`)
+		if err == nil && version > migrations.Newest() {
 			return migrations.Newer(version)
 		}
 	}

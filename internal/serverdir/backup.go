@@ -84,11 +84,11 @@ func build(ctx context.Context, folder string, dump io.Reader) error {
 			return err
 		}
 		defer conn.Close(ctx)
-		var version int64
+		var version int
 		if err := conn.QueryRow(ctx, `SELECT version FROM schema_migrations, provenance`).Scan(&version); err != nil {
 			return fmt.Errorf("it is not a back-up of Rankyard's database: %w", err)
 		}
-		if version > migrations.Latest() {
+		if version > migrations.Newest() {
 			return migrations.Newer(version)
 		}
 		_, err = conn.Exec(ctx, `ANALYZE`) // a dump need not have what the planner goes by
