@@ -24,6 +24,7 @@ CREATE TABLE log_sizes (
 );
 
 CREATE INDEX events_of_no_job ON events (at) WHERE job_id IS NULL;
+CREATE INDEX audit_by_time ON audit (at);
 
 -- A bundle's row outlives its chunks, since jobs name it.
 ALTER TABLE bundles

@@ -68,6 +68,11 @@ func (p *Pruner) ExpireEvents(ctx context.Context, keep time.Duration) (more boo
 	return more || moreOfNodes, err
 }
 
+// ExpireAudit removes old entries of the audit trail.
+func (p *Pruner) ExpireAudit(ctx context.Context, keep time.Duration) (more bool, err error) {
+	return p.deleteSome(ctx, "audit", `at < now() - $1::interval`, keep)
+}
+
 func (p *Pruner) deleteAll(ctx context.Context, table, condition, jobID string) (err error) {
 	for more := true; more && err == nil; {
 		more, err = p.deleteSome(ctx, table, condition, jobID)

@@ -35,6 +35,9 @@ func TestAnAttemptIsNotPreparedAgainAfterARestore(t *testing.T) {
 	withPlacedJob(t, func(f fixture) {
 		require.True(t, f.noticesRestoreAfter(rewound))
 		assert.Equal(t, wire.Stop, f.desired().Assignments[0].Goal)
+		newest, err := f.LastEventID(f.ctx)
+		require.NoError(t, err)
+		assert.Greater(t, newest, int64(1e12), "beyond any that a follower has seen")
 		assert.Equal(t, store.RestoreCanceller, f.job().CancelledBy)
 		assert.True(t, f.noticesRestoreAfter(`SELECT`), "another replica waits too")
 		require.NoError(t, f.SettleRestore(f.ctx))

@@ -69,6 +69,7 @@ func (p Policy) Apply(ctx context.Context, pruner *store.Pruner) error {
 		take(ctx, &r, pruner.ExpireMetrics, p.Metrics)
 		take(ctx, &r, pruner.ExpireEvents, p.Events)
 		take(ctx, &r, pruner.ExpireCode, p.Code)
+		take(ctx, &r, pruner.ExpireAudit, p.Audit)
 		if !r.more {
 			return errors.Join(r.err, ctx.Err())
 		}

@@ -158,6 +158,8 @@ func TestEachKindGoesAtItsOwnAge(t *testing.T) {
 	f.exec(`INSERT INTO events (type, node, message) VALUES ('node.ready', 'a', '')`)
 	f.exec(`UPDATE events SET at = now() - interval '400 days'`)
 	f.exec(`INSERT INTO events (type, node, message) VALUES ('node.lost', 'a', '')`)
+	f.exec(`INSERT INTO audit (at, user_name, token, address, action, target)
+		SELECT now() - n * interval '1 day' + interval '1 hour', '', '', '', '', '' FROM generate_series(1, 6000) n`)
 
 	assert.Zero(t, f.apply(retention.Policy{}), "forever")
 	f.apply(retention.Default)
@@ -177,6 +179,7 @@ func TestEachKindGoesAtItsOwnAge(t *testing.T) {
 	}
 	assert.Equal(t, []int{9, 3}, []int{f.count(`metric_points`), f.count(`metric_summaries`)})
 	assert.Equal(t, []int{0, 1}, []int{f.count(`events WHERE type = 'node.ready'`), f.count(`events WHERE type = 'node.lost'`)})
+	assert.Equal(t, 365, f.count(`audit`))
 	assert.Equal(t, []int{4, 4, 4}, []int{f.count(`jobs`), f.count(`attempts`), f.count(`checkpoints WHERE state = 'durable'`)})
 
 	f.apply(retention.Policy{Logs: days.Day})
