@@ -32,12 +32,7 @@ type Vitals struct {
 
 // Census reads no job that has ended, and at most maxJobs in full.
 func (s *Store) Census(ctx context.Context, maxJobs int) (c Census, err error) {
-	snapshot := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
 	err = pgx.BeginTxFunc(ctx, s.pool, snapshot, func(tx pgx.Tx) error {
-		// The planner overrates the subqueries, and would spend longer compiling them than running them.
-		if _, err := tx.Exec(ctx, `SET LOCAL jit = off`); err != nil {
-			return err
-		}
 		err := tx.QueryRow(ctx, `
 			SELECT now(), count(*) FILTER (WHERE state = 'queued'), count(*) FILTER (WHERE state = 'running'),
 				min(CASE WHEN started_at IS NULL THEN created_at

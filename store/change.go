@@ -22,7 +22,7 @@ func (c *change) command(nodes ...string) { c.nodes = append(c.nodes, nodes...) 
 func (c *change) wake(topic Topic)        { c.topics = append(c.topics, topic) }
 
 // transact runs work in a transaction. Every change takes its locks in one order:
-// its own rows, then nodes by name, then the events' lock, then tallies.
+// its own rows (placements by their key), then nodes by name, then the events' lock, then tallies.
 func transact(ctx context.Context, db database, work func(*change) error) error {
 	return pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error {
 		c := &change{Tx: tx}
@@ -36,9 +36,7 @@ func transact(ctx context.Context, db database, work func(*change) error) error 
 func (c *change) announce(ctx context.Context) error {
 	var batch pgx.Batch
 	if len(c.nodes) > 0 {
-		batch.Queue(`
-			UPDATE nodes SET revision = revision + 1
-			WHERE name IN (SELECT name FROM nodes WHERE name = ANY($1) ORDER BY name FOR NO KEY UPDATE)`, c.nodes)
+		batch.Queue(`UPDATE nodes SET revision = revision + 1 WHERE name IN (`+lockNodes+`)`, c.nodes)
 		for _, name := range c.nodes {
 			c.wake(TopicNode(name))
 		}

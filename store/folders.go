@@ -31,13 +31,12 @@ func (c *change) insertFolders(ctx context.Context, batch wire.Logs) error {
 	return nil
 }
 
-func (s *Store) othersKeepFolders(ctx context.Context, key wire.Key) (bool, error) {
-	return queryOne(ctx, s.pool, pgx.RowTo[bool], `
-		WITH own AS (SELECT ARRAY(SELECT node FROM placements WHERE job_id = $1 AND attempt = $2) AS names)
-		SELECT EXISTS (SELECT FROM folders WHERE node <> '' AND node <> ALL(names))
-			OR EXISTS (SELECT FROM checkpoints WHERE `+onOwnDisks+` AND NOT nodes <@ names)
-		FROM own`, key.Job, key.Attempt)
-}
+// othersKeepFolders is the SQL for whether a node outside attempt a has any folder on a disk of its own.
+const othersKeepFolders = `(
+	EXISTS (SELECT FROM folders WHERE node <> '' AND node NOT IN (` + nodesOfAttempt + `))
+	OR EXISTS (SELECT FROM checkpoints, unnest(nodes) keeper WHERE ` + onOwnDisks + ` AND keeper NOT IN (` + nodesOfAttempt + `)))`
+
+const nodesOfAttempt = `SELECT node FROM placements WHERE job_id = a.job_id AND attempt = a.number`
 
 // Keepers returns the nodes that have had a path on disks of their own, by name. A ticket opens
 // all below its path, so there are none unless that is a registered folder, or lies in one.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -13,101 +12,192 @@ import (
 	"github.com/rankyard/rankyard/internal/words"
 )
 
+// A transaction takes no more batches once it has this many lines and points, since reports wait for its placements.
+const rowsPerGroup = 20_000
+
+// nodeLogs is a batch, and who has sent it.
+type nodeLogs struct {
+	wire.Logs
+	node string
+}
+
+func (b nodeLogs) placement() placementKey { return placementKey{b.Key, b.node} }
+
+func (b nodeLogs) points() (count int) {
+	for _, record := range b.Metrics {
+		count += len(record.Values)
+	}
+	return count
+}
+
+func (b nodeLogs) share() float64 { return float64(len(b.Lines)+b.points()) / rowsPerGroup }
+
 // AppendLogs stores a batch's lines, metrics, shuffles and registry records if it continues
 // the node's log exactly, and in any case says where that log now stands.
 func (s *Store) AppendLogs(ctx context.Context, node string, batch wire.Logs) (wire.Stored, error) {
-	err := transact(ctx, s.pool, func(c *change) error {
-		desired, err := queryOne(ctx, c, pgx.RowTo[bool], `
-			UPDATE placements SET log_offset = $5, logs_stored = $6
-			WHERE job_id = $1 AND attempt = $2 AND node = $3 AND log_offset = $4 AND NOT logs_stored
-			RETURNING desired`, batch.Job, batch.Attempt, node, batch.From, batch.To, batch.Last)
-		if err != nil {
+	return s.logs.call(ctx, nodeLogs{batch, node})
+}
+
+func (s *Store) appendLogs(ctx context.Context, batches []nodeLogs) (stored []wire.Stored, err error) {
+	err = transact(ctx, s.pool, func(c *change) (err error) {
+		var taken []nodeLogs
+		if taken, stored, err = c.advanceOffsets(ctx, batches); err != nil || len(taken) == 0 {
 			return err
 		}
-		if !desired {
-			c.command(node)
-		}
-		if batch.Last {
-			c.wake(TopicWorker)
-		}
-		if err := c.insertLines(ctx, batch); err != nil {
+		if err := c.insertLines(ctx, taken); err != nil {
 			return err
 		}
-		if err := c.insertMetrics(ctx, batch); err != nil {
+		if err := c.insertMetrics(ctx, taken); err != nil {
 			return err
 		}
-		if err := c.insertFolders(ctx, batch); err != nil {
-			return err
+		for _, batch := range taken {
+			if err := c.takeRecords(ctx, batch); err != nil {
+				return err
+			}
 		}
-		if err := c.upsertShuffles(ctx, node, batch); err != nil {
-			return err
-		}
-		if err := c.upsertTensors(ctx, node, batch); err != nil {
-			return err
-		}
-		if err := c.upsertIndexVersions(ctx, batch); err != nil {
-			return err
-		}
-		return c.registerCheckpoints(ctx, batch)
+		return nil
 	})
-	stored := wire.Stored{Key: batch.Key, Offset: batch.To, Complete: batch.Last}
-	if !errors.Is(err, ErrNotFound) {
-		return stored, err
-	}
-	err = s.pool.QueryRow(ctx, `SELECT log_offset, logs_stored FROM placements WHERE job_id = $1 AND attempt = $2 AND node = $3`,
-		batch.Job, batch.Attempt, node).Scan(&stored.Offset, &stored.Complete)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return wire.Stored{Key: batch.Key, Complete: true}, nil
-	}
 	return stored, err
 }
 
-func (c *change) insertLines(ctx context.Context, batch wire.Logs) error {
-	if len(batch.Lines) == 0 {
-		return nil
-	}
-	firstID, err := queryOne(ctx, c, pgx.RowTo[int64], `
-		INSERT INTO logs VALUES ($1, $2) ON CONFLICT (job_id) DO UPDATE SET lines = logs.lines + $2
-		RETURNING lines - $2 + 1`, batch.Job, len(batch.Lines))
+// advanceOffsets returns the batches that continue their logs, and the answers to all.
+func (c *change) advanceOffsets(ctx context.Context, batches []nodeLogs) (taken []nodeLogs, stored []wire.Stored, err error) {
+	placements, err := c.lockPlacements(ctx, column(batches, nodeLogs.placement))
 	if err != nil {
+		return nil, nil, err
+	}
+	for _, batch := range batches {
+		p := placements[batch.placement()]
+		if p == nil {
+			stored = append(stored, wire.Stored{Key: batch.Key, Complete: true})
+			continue
+		}
+		if p.logOffset == batch.From && !p.logsStored {
+			taken, p.logOffset, p.logsStored = append(taken, batch), batch.To, batch.Last
+			if !p.desired() {
+				c.command(batch.node)
+			}
+			if batch.Last {
+				c.wake(TopicWorker)
+			}
+		}
+		stored = append(stored, wire.Stored{Key: batch.Key, Offset: p.logOffset, Complete: p.logsStored})
+	}
+	keys := column(taken, nodeLogs.placement)
+	_, err = c.Exec(ctx, `
+		UPDATE placements SET log_offset = up_to, logs_stored = complete
+		FROM unnest($1::text[], $2::int[], $3::text[], $4::bigint[], $5::boolean[]) AS sent (j, a, n, up_to, complete)
+		WHERE (job_id, attempt, node) = (j, a, n)`,
+		keyArguments(keys,
+			column(keys, func(k placementKey) int64 { return placements[k].logOffset }),
+			column(keys, func(k placementKey) bool { return placements[k].logsStored }),
+		)...)
+	return taken, stored, err
+}
+
+// takeRecords stores what a batch has besides lines and metrics.
+func (c *change) takeRecords(ctx context.Context, batch nodeLogs) error {
+	if err := c.insertFolders(ctx, batch.Logs); err != nil {
 		return err
 	}
-	c.wake(TopicLog(batch.Job))
+	if err := c.upsertShuffles(ctx, batch.node, batch.Logs); err != nil {
+		return err
+	}
+	if err := c.upsertTensors(ctx, batch.node, batch.Logs); err != nil {
+		return err
+	}
+	if err := c.upsertIndexVersions(ctx, batch.Logs); err != nil {
+		return err
+	}
+	return c.registerCheckpoints(ctx, batch.Logs)
+}
+
+// reserveIDs raises jobs' counters in a table, and returns the ids that the new ones follow.
+// The rows stay locked, which makes ids follow commit order.
+func (c *change) reserveIDs(ctx context.Context, table, counter string, counts map[string]int) (map[string]int64, error) {
+	jobs := slices.Sorted(maps.Keys(counts))
+	rows, err := c.Query(ctx, `
+		INSERT INTO `+table+` AS t (job_id, `+counter+`) SELECT * FROM unnest($1::text[], $2::bigint[])
+		ON CONFLICT (job_id) DO UPDATE SET `+counter+` = t.`+counter+` + excluded.`+counter+` RETURNING job_id, `+counter,
+		jobs, column(jobs, func(id string) int { return counts[id] }))
+	if err != nil {
+		return nil, err
+	}
+	lastIDs, jobID, reserved := map[string]int64{}, "", int64(0)
+	_, err = pgx.ForEachRow(rows, []any{&jobID, &reserved}, func() error {
+		lastIDs[jobID] = reserved - int64(counts[jobID])
+		return nil
+	})
+	return lastIDs, err
+}
+
+// lineSource is one stream of one rank.
+type lineSource struct {
+	wire.Key
+	role   string
+	rank   int
+	stream job.Stream
+}
+
+// jobLine is a line on its way in.
+type jobLine struct {
+	wire.Key
+	id int64
+	*job.LogLine
+}
+
+// insertLines locks the logs of jobs without new lines too, so that no two replicas take one job's records in different orders.
+func (c *change) insertLines(ctx context.Context, batches []nodeLogs) error {
+	counts, total := map[string]int{}, 0
+	for _, batch := range batches {
+		counts[batch.Job] += len(batch.Lines)
+		total += len(batch.Lines)
+	}
+	lastIDs, err := c.reserveIDs(ctx, "logs", "lines", counts)
+	if err != nil || total == 0 {
+		return err
+	}
+	lines := make([]jobLine, 0, total)
+	for _, batch := range batches {
+		for i := range batch.Lines {
+			lastIDs[batch.Job]++
+			lines = append(lines, jobLine{batch.Key, lastIDs[batch.Job], &batch.Lines[i]})
+		}
+	}
+	maps.DeleteFunc(counts, func(_ string, count int) bool { return count == 0 })
+	for jobID := range counts {
+		c.wake(TopicLog(jobID))
+	}
 	columns := []string{"job_id", "id", "attempt", "role", "rank", "stream", "at", "text", "partial"}
-	_, err = c.CopyFrom(ctx, pgx.Identifier{"log_lines"}, columns, pgx.CopyFromSlice(len(batch.Lines), func(i int) ([]any, error) {
-		line := batch.Lines[i]
-		return []any{
-			batch.Job, firstID + int64(i), batch.Attempt, line.Role, line.Rank,
-			string(line.Stream), line.At, words.Storable(line.Text), line.Partial,
-		}, nil
+	_, err = c.CopyFrom(ctx, pgx.Identifier{"log_lines"}, columns, pgx.CopyFromSlice(total, func(i int) ([]any, error) {
+		line := lines[i]
+		return []any{line.Job, line.id, line.Attempt, line.Role, line.Rank, string(line.Stream), line.At, words.Storable(line.Text), line.Partial}, nil
 	}))
 	if err != nil {
 		return err
 	}
-	return c.dropReplacedLines(ctx, batch, firstID)
+	return c.dropReplacedLines(ctx, slices.Collect(maps.Keys(counts)), lines)
 }
 
 // dropReplacedLines keeps only the latest look of a progress bar.
-func (c *change) dropReplacedLines(ctx context.Context, batch wire.Logs, firstID int64) error {
-	type source struct {
-		Role   string     `json:"role"`
-		Rank   int        `json:"rank"`
-		Stream job.Stream `json:"stream"`
+func (c *change) dropReplacedLines(ctx context.Context, jobs []string, added []jobLine) error {
+	type unfinished struct {
+		lineSource
+		id int64
 	}
-	type latest struct {
-		source
-		ID int64 `json:"id"`
+	bars, err := queryAll(ctx, c, func(row pgx.CollectableRow) (bar unfinished, err error) {
+		err = row.Scan(&bar.Job, &bar.Attempt, &bar.role, &bar.rank, &bar.stream, &bar.id)
+		return bar, err
+	}, `SELECT job_id, attempt, role, rank, stream, id FROM log_lines WHERE job_id = ANY($1) AND partial`, planAfresh, jobs)
+	if len(bars) == 0 {
+		return err
 	}
-	bySource := map[source]latest{}
-	for i, line := range batch.Lines {
-		from := source{line.Role, line.Rank, line.Stream}
-		bySource[from] = latest{from, firstID + int64(i)}
+	latest := map[lineSource]int64{}
+	for _, line := range added {
+		latest[lineSource{line.Key, line.Role, line.Rank, line.Stream}] = line.id
 	}
-	_, err := c.Exec(ctx, `
-		WITH unfinished AS MATERIALIZED (SELECT id, role, rank, stream FROM log_lines WHERE job_id = $1 AND partial AND attempt = $2)
-		DELETE FROM log_lines WHERE job_id = $1 AND id = ANY(ARRAY(
-			SELECT unfinished.id FROM unfinished
-			JOIN json_to_recordset($3) AS latest (role text, rank integer, stream text, id bigint) USING (role, rank, stream)
-			WHERE unfinished.id < latest.id))`, batch.Job, batch.Attempt, slices.Collect(maps.Values(bySource)))
+	replaced := slices.DeleteFunc(bars, func(bar unfinished) bool { return bar.id >= latest[bar.lineSource] })
+	_, err = c.Exec(ctx, `DELETE FROM log_lines WHERE partial AND (job_id, id) IN (SELECT * FROM unnest($1::text[], $2::bigint[]))`, planAfresh,
+		column(replaced, func(bar unfinished) string { return bar.Job }), column(replaced, func(bar unfinished) int64 { return bar.id }))
 	return err
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/job"
 	"github.com/rankyard/rankyard/internal/words"
 )
@@ -26,38 +25,48 @@ type MetricPoint struct {
 	At      time.Time
 }
 
-func (c *change) insertMetrics(ctx context.Context, batch wire.Logs) error {
-	count := 0
-	for _, record := range batch.Metrics {
-		count += len(record.Values)
+// jobPoint is a point on its way in.
+type jobPoint struct {
+	job string
+	MetricPoint
+}
+
+func (c *change) insertMetrics(ctx context.Context, batches []nodeLogs) error {
+	counts, total := map[string]int{}, 0
+	for _, batch := range batches {
+		if count := batch.points(); count > 0 {
+			counts[batch.Job] += count
+			total += count
+		}
 	}
-	if count == 0 {
+	if total == 0 {
 		return nil
 	}
-	firstID, err := queryOne(ctx, c, pgx.RowTo[int64], `
-		INSERT INTO metrics VALUES ($1, $2) ON CONFLICT (job_id) DO UPDATE SET points = metrics.points + $2
-		RETURNING points - $2 + 1`, batch.Job, count)
+	lastIDs, err := c.reserveIDs(ctx, "metrics", "points", counts)
 	if err != nil {
 		return err
 	}
-	points := make([]MetricPoint, 0, count)
-	for _, record := range batch.Metrics {
-		for _, name := range slices.Sorted(maps.Keys(record.Values)) {
-			points = append(points, MetricPoint{
-				ID: firstID + int64(len(points)), Name: storableUpTo(name, job.MaxMetricNameBytes), Attempt: batch.Attempt,
-				Role: record.Role, Rank: record.Rank, Step: record.Step, Value: float64(record.Values[name]), At: record.At.Truncate(time.Microsecond),
-			})
+	points := make([]jobPoint, 0, total)
+	for _, batch := range batches {
+		for _, record := range batch.Metrics {
+			for _, name := range slices.Sorted(maps.Keys(record.Values)) {
+				lastIDs[batch.Job]++
+				points = append(points, jobPoint{batch.Job, MetricPoint{
+					ID: lastIDs[batch.Job], Name: storableUpTo(name, job.MaxMetricNameBytes), Attempt: batch.Attempt,
+					Role: record.Role, Rank: record.Rank, Step: record.Step, Value: float64(record.Values[name]), At: record.At.Truncate(time.Microsecond),
+				}})
+			}
 		}
 	}
 	columns := []string{"job_id", "id", "name", "attempt", "role", "rank", "step", "value", "at"}
-	_, err = c.CopyFrom(ctx, pgx.Identifier{"metric_points"}, columns, pgx.CopyFromSlice(count, func(i int) ([]any, error) {
+	_, err = c.CopyFrom(ctx, pgx.Identifier{"metric_points"}, columns, pgx.CopyFromSlice(total, func(i int) ([]any, error) {
 		p := points[i]
-		return []any{batch.Job, p.ID, p.Name, p.Attempt, p.Role, p.Rank, p.Step, p.Value, p.At}, nil
+		return []any{p.job, p.ID, p.Name, p.Attempt, p.Role, p.Rank, p.Step, p.Value, p.At}, nil
 	}))
 	if err != nil {
 		return err
 	}
-	return c.summarize(ctx, batch.Key, points)
+	return c.summarize(ctx, points)
 }
 
 // storableUpTo mends a name that Postgres would refuse: its batch would be sent for ever, and the job never end.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/node"
@@ -20,6 +21,9 @@ const nodeState = `CASE WHEN n.lost THEN 'lost'
 // Slots are held while any process is left, and until the whole attempt has ended:
 // a restart would otherwise lose the first node that it leaves to the queue.
 const holdsSlots = `(NOT p.vacated OR a.phase <> 'ended' AND p.loss IS NULL)`
+
+// lockNodes is the SQL that locks the nodes named in $1, in the order that all changes keep.
+const lockNodes = `SELECT name FROM nodes WHERE name = ANY($1) ORDER BY name FOR NO KEY UPDATE`
 
 // NodeFilter selects nodes. Its zero fields select all.
 type NodeFilter struct {
@@ -54,20 +58,40 @@ func listNodes(ctx context.Context, db database, f NodeFilter) ([]node.Node, err
 // ConnectNode records that a node is on the given connection, in place of any other.
 // It returns ErrConflict if another machine is connected under that name.
 func (s *Store) ConnectNode(ctx context.Context, hello wire.Hello, connection string) error {
-	return transact(ctx, s.pool, func(c *change) error {
-		result, err := c.Exec(ctx, `
-			INSERT INTO nodes AS n (name, instance, facts, connection, files_address, files_key) VALUES ($1, $2, $3, $4, $5, $6)
-			ON CONFLICT (name) DO UPDATE
-			SET instance = $2, facts = $3, connection = $4, files_address = $5, files_key = $6,
-				lost = false, connected_at = now(), last_seen_at = now()
-			WHERE NOT n.removed AND (n.instance = $2 OR `+nodeState+` <> 'ready')`,
-			hello.Node, hello.Instance, hello.Facts, connection, hello.FilesAddress, hello.FilesKey)
-		if err == nil && result.RowsAffected() == 0 {
-			return ErrConflict
+	admitted, err := s.arrivals.call(ctx, arrival{hello, connection})
+	if err == nil && !admitted {
+		return ErrConflict
+	}
+	return err
+}
+
+type arrival struct {
+	wire.Hello
+	connection string
+}
+
+func (s *Store) connectNodes(ctx context.Context, arrivals []arrival) (admitted []bool, err error) {
+	admitted = make([]bool, len(arrivals))
+	return admitted, transact(ctx, s.pool, func(c *change) error {
+		var batch pgx.Batch
+		batch.Queue(lockNodes, column(arrivals, func(a arrival) string { return a.Node }))
+		for i, a := range arrivals {
+			batch.Queue(`
+				INSERT INTO nodes AS n (name, instance, facts, connection, files_address, files_key) VALUES ($1, $2, $3, $4, $5, $6)
+				ON CONFLICT (name) DO UPDATE
+				SET instance = $2, facts = $3, connection = $4, files_address = $5, files_key = $6,
+					lost = false, connected_at = now(), last_seen_at = now()
+				WHERE NOT n.removed AND (n.instance = $2 OR `+nodeState+` <> 'ready')`,
+				a.Node, a.Instance, a.Facts, a.connection, a.FilesAddress, a.FilesKey,
+			).Exec(func(result pgconn.CommandTag) error {
+				if admitted[i] = result.RowsAffected() > 0; admitted[i] {
+					c.emit(Event{Type: "node.ready", Node: a.Node, Message: a.Node + " has connected"})
+					c.wake(TopicWorker)
+				}
+				return nil
+			})
 		}
-		c.emit(Event{Type: "node.ready", Node: hello.Node, Message: hello.Node + " has connected"})
-		c.wake(TopicWorker)
-		return err
+		return c.SendBatch(ctx, &batch).Close()
 	})
 }
 
@@ -82,9 +106,18 @@ func (s *Store) SaveFacts(ctx context.Context, name, connection string, facts no
 
 // DisconnectNode records the end of a connection, unless a newer one has replaced it.
 func (s *Store) DisconnectNode(ctx context.Context, name, connection string) error {
-	return transact(ctx, s.pool, func(c *change) error {
-		result, err := c.Exec(ctx, `UPDATE nodes SET connection = NULL WHERE name = $1 AND connection = $2`, name, connection)
-		if result.RowsAffected() > 0 {
+	_, err := s.departures.call(ctx, departure{name, connection})
+	return err
+}
+
+type departure struct{ node, connection string }
+
+func (s *Store) disconnectNodes(ctx context.Context, departures []departure) ([]struct{}, error) {
+	return nil, transact(ctx, s.pool, func(c *change) error {
+		names, err := queryAll(ctx, c, pgx.RowTo[string], `
+			UPDATE nodes SET connection = NULL WHERE name IN (`+lockNodes+`) AND connection = ANY($2) RETURNING name`, planAfresh,
+			column(departures, func(d departure) string { return d.node }), column(departures, func(d departure) string { return d.connection }))
+		for _, name := range names {
 			c.emit(Event{Type: "node.disconnected", Node: name, Message: name + " has disconnected"})
 			c.wake(TopicWorker)
 		}
@@ -98,7 +131,7 @@ func (s *Store) HeardFrom(ctx context.Context, connections []string) (map[string
 	rows, err := s.pool.Query(ctx, `
 		UPDATE nodes SET last_seen_at = now()
 		WHERE name IN (SELECT name FROM nodes WHERE connection = ANY($1) ORDER BY name FOR NO KEY UPDATE)
-		RETURNING connection, revision`, connections)
+		RETURNING connection, revision`, planAfresh, connections)
 	if err != nil {
 		return nil, err
 	}

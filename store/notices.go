@@ -110,5 +110,8 @@ func (s *Store) withOwnConnection(ctx context.Context, use func(*pgx.Conn) error
 		return err
 	}
 	defer conn.Close(ctx)
+	if err := s.pool.Config().AfterConnect(ctx, conn); err != nil {
+		return err
+	}
 	return use(conn)
 }

@@ -1,9 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -16,39 +16,53 @@ func (s *Store) IsPlaced(ctx context.Context, jobID, node string) (bool, error) 
 	return queryOne(ctx, s.pool, pgx.RowTo[bool], `SELECT EXISTS (SELECT FROM placements WHERE job_id = $1 AND node = $2 AND desired)`, jobID, node)
 }
 
-// SaveReport keeps a node's report unless it has a later one. From a node that was
-// lost meanwhile it takes only the news that the processes are gone.
-func (s *Store) SaveReport(ctx context.Context, name string, report wire.Report) error {
-	return transact(ctx, s.pool, func(c *change) error {
-		var desired, ranksChanged, moved bool
-		err := c.QueryRow(ctx, `
-			UPDATE placements p SET report = CASE WHEN p.loss IS NULL THEN $4::json ELSE p.report END, report_sequence = $5,
-				ended = $6, vacated = $7
-			FROM placements was
-			WHERE (p.job_id, p.attempt, p.node) = ($1, $2, $3) AND (was.job_id, was.attempt, was.node) = ($1, $2, $3)
-				AND CASE WHEN p.ended THEN $6 AND p.report_sequence < $5 ELSE $6 OR p.report_sequence < $5 END
-			RETURNING p.desired, `+differs("ranks")+`, p.vacated OR `+differs("stage")+` OR `+differs("failure")+` OR `+differs("peers"),
-			report.Job, report.Attempt, name, report.Report, report.Sequence, report.Stage == job.StageEnded, report.Stage.Vacated(),
-		).Scan(&desired, &ranksChanged, &moved)
-		if errors.Is(err, pgx.ErrNoRows) {
-			return nil
-		}
-		if !desired {
-			c.command(name)
-		}
-		if ranksChanged {
-			c.emit(Event{Type: "ranks.changed", Job: report.Job, Node: name, Message: "ranks have started or ended on " + name})
-		}
-		if ranksChanged || moved { // mere progress can wait for the worker's next look
-			c.wake(TopicWorker)
-		}
-		return err
-	})
+// placementKey names a node's part of an attempt.
+type placementKey struct {
+	wire.Key
+	node string
 }
 
-// differs is the SQL for whether a field of a report has changed.
-func differs(field string) string {
-	return fmt.Sprintf(`(p.report -> '%[1]s')::text IS DISTINCT FROM (was.report -> '%[1]s')::text`, field)
+// compare gives the order in which placements are locked.
+func (k placementKey) compare(other placementKey) int {
+	return cmp.Or(cmp.Compare(k.Job, other.Job), cmp.Compare(k.Attempt, other.Attempt), cmp.Compare(k.node, other.node))
+}
+
+// placement is what decides whether a node's report or log is taken.
+type placement struct {
+	placementKey
+	gist
+	sequence, logOffset              int64
+	lost, ended, logsStored, retired bool
+}
+
+func (p *placement) desired() bool { return !p.ended || !p.logsStored || !p.retired }
+
+// lockPlacements returns those that exist.
+func (c *change) lockPlacements(ctx context.Context, keys []placementKey) (map[placementKey]*placement, error) {
+	found := make(map[placementKey]*placement, len(keys))
+	_, err := queryAll(ctx, c, func(row pgx.CollectableRow) (*placement, error) {
+		p := &placement{}
+		err := row.Scan(&p.Job, &p.Attempt, &p.node, &p.stage, &p.ranks, &p.troubles, &p.sequence, &p.logOffset,
+			&p.lost, &p.ended, &p.logsStored, &p.retired)
+		found[p.placementKey] = p
+		return p, err
+	}, `
+		SELECT p.* FROM unnest($1::text[], $2::int[], $3::text[]) AS wanted (j, a, n), LATERAL (
+			SELECT job_id, attempt, node, stage, ranks_digest, troubles_digest, report_sequence, log_offset,
+				loss IS NOT NULL, ended, logs_stored, retired
+			FROM placements WHERE (job_id, attempt, node) = (j, a, n) FOR NO KEY UPDATE) p`,
+		keyArguments(slices.SortedFunc(slices.Values(keys), placementKey.compare))...)
+	return found, err
+}
+
+// keyArguments returns the arguments of a statement whose first three are the columns of placements' keys.
+func keyArguments(keys []placementKey, more ...any) []any {
+	return append([]any{
+		planAfresh,
+		column(keys, func(k placementKey) string { return k.Job }),
+		column(keys, func(k placementKey) int { return k.Attempt }),
+		column(keys, func(k placementKey) string { return k.node }),
+	}, more...)
 }
 
 // LosePlacement has an attempt go on without the failure's node, and that kill what is left of it.
@@ -64,8 +78,11 @@ func (l *Leader) LosePlacement(ctx context.Context, jobID string, attempt int, l
 
 // retirePlacements lets nodes drop the job's attempts so far, once they have reported all.
 func (c *change) retirePlacements(ctx context.Context, jobID string) error {
-	nodes, err := queryAll(ctx, c, pgx.RowTo[string],
-		`UPDATE placements SET retired = true WHERE job_id = $1 AND NOT retired RETURNING node`, jobID)
+	const unretired = ` WHERE job_id = $1 AND NOT retired `
+	if _, err := c.Exec(ctx, `SELECT FROM placements`+unretired+`ORDER BY attempt, node COLLATE "C" FOR NO KEY UPDATE`, jobID); err != nil {
+		return err
+	}
+	nodes, err := queryAll(ctx, c, pgx.RowTo[string], `UPDATE placements SET retired = true`+unretired+`RETURNING node`, jobID)
 	if err != nil {
 		return err
 	}

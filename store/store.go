@@ -18,6 +18,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/migrations"
 )
 
@@ -42,6 +43,13 @@ type Store struct {
 	notices notices
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
+
+	// What every node does, often at the same moment.
+	arrivals   grouped[arrival, bool]
+	departures grouped[departure, struct{}]
+	wishes     grouped[string, wire.Desired]
+	reports    grouped[nodeReport, struct{}]
+	logs       grouped[nodeLogs, wire.Stored]
 }
 
 // Open connects to a database and brings its schema up to date.
@@ -50,7 +58,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.MaxConns = max(config.MaxConns, 8)
+	config.MaxConns = max(config.MaxConns, 16)
 	config.MinConns = max(config.MinConns, 3) // so that a submission never waits for a handshake
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		// A replica that vanishes in a transaction would hold its locks, and every other replica, for hours.
@@ -59,6 +67,11 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	}
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 10 * time.Second
+	}
+	// The planner overrates subqueries, and would spend longer compiling them than running them.
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, `SET jit = off`)
+		return err
 	}
 	if err := migrations.Apply(ctx, config.ConnConfig); err != nil {
 		return nil, fmt.Errorf("opening the database: %w", err)
@@ -71,7 +84,18 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	}
 	s := &Store{pool: pool, stop: stop}
 	s.stopped.Go(func() { s.listen(ctx) })
+	s.startGroups(ctx)
 	return s, nil
+}
+
+func (s *Store) startGroups(ctx context.Context) {
+	const awaited, patient = 100 * time.Millisecond, 500 * time.Millisecond // by whether a launch waits for it
+	s.arrivals.start(ctx, &s.stopped, s.connectNodes, awaited)
+	s.departures.start(ctx, &s.stopped, s.disconnectNodes, awaited)
+	s.wishes.start(ctx, &s.stopped, s.desiredOf, awaited)
+	s.reports.start(ctx, &s.stopped, s.saveReports, awaited)
+	s.logs.share = nodeLogs.share
+	s.logs.start(ctx, &s.stopped, s.appendLogs, patient)
 }
 
 // Close ends all connections.
@@ -128,8 +152,20 @@ func queryOne[T any](ctx context.Context, db database, scan pgx.RowToFunc[T], sq
 	return found[0], nil
 }
 
-// A query with optional filters is planned for its arguments each time, since no
-// one plan suits all of them.
+// snapshot is for reads that must all be as of one moment.
+var snapshot = pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
+
+// column returns one value of each row, as an array for unnest.
+func column[Row, Value any](rows []Row, of func(Row) Value) []Value {
+	values := make([]Value, len(rows))
+	for i, row := range rows {
+		values[i] = of(row)
+	}
+	return values
+}
+
+// A query with optional filters, or with arrays of any length, is planned for its
+// arguments each time, since no one plan suits all of them.
 const planAfresh = pgx.QueryExecModeCacheDescribe
 
 var likeEscapes = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)

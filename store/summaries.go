@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -37,31 +39,36 @@ func scanSummary(row pgx.CollectableRow) (*summary, error) {
 	return s, row.Scan(s.fields()...)
 }
 
-// summarize adds points to their names' newest summaries. The caller has locked the job's row of metrics.
-func (c *change) summarize(ctx context.Context, key wire.Key, points []MetricPoint) error {
-	type series struct{ name, role string }
+// series is the points that are summed up together.
+type series struct {
+	wire.Key
+	name, role string
+}
+
+type seriesSummary struct {
+	job string
+	*summary
+}
+
+// summarize adds points to their names' newest summaries. The caller has locked the jobs' rows of metrics.
+func (c *change) summarize(ctx context.Context, points []jobPoint) error {
+	seriesOf := func(p jobPoint) series { return series{wire.Key{Job: p.job, Attempt: p.Attempt}, p.Name, p.Role} }
 	open := map[series]*summary{}
-	var names, roles []string
 	for _, p := range points {
-		if _, listed := open[series{p.Name, p.Role}]; !listed {
-			open[series{p.Name, p.Role}], names, roles = nil, append(names, p.Name), append(roles, p.Role)
-		}
+		open[seriesOf(p)] = nil
 	}
-	changed, err := queryAll(ctx, c, scanSummary, `
-		SELECT newest.* FROM unnest($3::text[], $4::text[]) AS series (n, r), LATERAL (
-			SELECT `+summaryColumns+` FROM metric_summaries WHERE (job_id, name, attempt, role) = ($1, n, $2, r) ORDER BY first_id DESC LIMIT 1
-		) newest WHERE points < $5`, key.Job, key.Attempt, names, roles, pointsPerSummary)
+	changed, err := c.openSummaries(ctx, slices.Collect(maps.Keys(open)))
 	if err != nil {
 		return err
 	}
 	for _, s := range changed {
-		open[series{s.Name, s.Role}] = s
+		open[series{wire.Key{Job: s.job, Attempt: s.Attempt}, s.Name, s.Role}] = s.summary
 	}
 	for _, p := range points {
-		s := open[series{p.Name, p.Role}]
+		s := open[seriesOf(p)]
 		if s == nil || s.Points >= pointsPerSummary {
 			s = &summary{Name: p.Name, Attempt: p.Attempt, Role: p.Role, FirstID: p.ID, FirstRank: p.Rank}
-			open[series{p.Name, p.Role}], changed = s, append(changed, s)
+			open[seriesOf(p)], changed = s, append(changed, seriesSummary{p.job, s})
 		}
 		s.LastID, s.FirstRank, s.LastRank = p.ID, min(s.FirstRank, p.Rank), max(s.LastRank, p.Rank)
 		s.Add(curve.Point(p.Step, p.At, p.Value))
@@ -73,9 +80,23 @@ func (c *change) summarize(ctx context.Context, key wire.Key, points []MetricPoi
 			ON CONFLICT (job_id, name, attempt, role, first_id) DO UPDATE
 			SET (last_id, first_step, last_step, first_at, last_at, points, finite, mean, low, high, first_rank, last_rank)
 				= ($5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)`,
-			append(s.fields(), key.Job)...)
+			append(s.fields(), s.job)...)
 	}
 	return c.SendBatch(ctx, &batch).Close()
+}
+
+// openSummaries returns the newest summary of each series, if that has room for more.
+func (c *change) openSummaries(ctx context.Context, all []series) ([]seriesSummary, error) {
+	return queryAll(ctx, c, func(row pgx.CollectableRow) (seriesSummary, error) {
+		s := seriesSummary{summary: &summary{}}
+		err := row.Scan(append(s.fields(), &s.job)...)
+		return s, err
+	}, `
+		SELECT newest.*, j FROM unnest($1::text[], $2::int[], $3::text[], $4::text[]) AS series (j, a, n, r), LATERAL (
+			SELECT `+summaryColumns+` FROM metric_summaries WHERE (job_id, name, attempt, role) = (j, n, a, r) ORDER BY first_id DESC LIMIT 1
+		) newest WHERE points < $5`, planAfresh,
+		column(all, func(s series) string { return s.Job }), column(all, func(s series) int { return s.Attempt }),
+		column(all, func(s series) string { return s.name }), column(all, func(s series) string { return s.role }), pointsPerSummary)
 }
 
 // MetricName is one of a job's metrics.

@@ -42,7 +42,11 @@ type Tally struct {
 }
 
 func (c *change) count(name Tallied, label string) {
-	c.tallies = append(c.tallies, Tally{Name: name, Label: label, Count: 1})
+	if i := slices.IndexFunc(c.tallies, func(t Tally) bool { return t.Name == name && t.Label == label }); i >= 0 {
+		c.tallies[i].Count++
+	} else {
+		c.tallies = append(c.tallies, Tally{Name: name, Label: label, Count: 1})
+	}
 }
 
 func (c *change) observe(name Tallied, label string, duration time.Duration) {

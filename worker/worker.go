@@ -20,6 +20,10 @@ import (
 // Covers a lost notice, and is how often nodes' silence is measured.
 const pollInterval = 500 * time.Millisecond
 
+// After each pass the leader rests this long for each node. A pass reads them all, and
+// in a large cluster there is always news, so it would otherwise do nothing but read.
+const restPerNode = 100 * time.Microsecond
+
 // How often to look for what a replica that died has left behind.
 const sweepInterval = time.Minute
 
@@ -62,21 +66,22 @@ func (w Worker) lead(ctx context.Context, leader *store.Leader) error {
 			}
 			swept = time.Now()
 		}
-		// A conflict means that someone else changed the job, and then sent a notice.
-		if err := w.pass(ctx, leader, &watch); err != nil && !errors.Is(err, store.ErrConflict) {
+		cluster, err := leader.Cluster(ctx)
+		if err != nil {
 			return err
 		}
-		if !changed.Wait(ctx, pollInterval) {
+		// A conflict means that someone else changed the job, and then sent a notice.
+		if err := w.pass(ctx, leader, cluster, &watch); err != nil && !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+		rest := min(time.Duration(len(cluster.Nodes))*restPerNode, pollInterval)
+		if !wake.Sleep(ctx, rest) || !changed.Wait(ctx, pollInterval-rest) {
 			return ctx.Err()
 		}
 	}
 }
 
-func (w Worker) pass(ctx context.Context, leader *store.Leader, watch *lifecycle.Watch) error {
-	cluster, err := leader.Cluster(ctx)
-	if err != nil {
-		return err
-	}
+func (w Worker) pass(ctx context.Context, leader *store.Leader, cluster store.Cluster, watch *lifecycle.Watch) error {
 	// Each step may leave the next with a state that is out of date.
 	refresh := func(changed bool, err error) error {
 		if changed && err == nil {

@@ -152,7 +152,9 @@ func (h *Hub) converse(ctx context.Context, c *connection) error {
 	context.AfterFunc(ctx, c.Close)
 	group.Go(func() error { return h.push(ctx, c) })
 	group.Go(func() error { return h.ask(ctx, c) })
-	group.Go(func() error { return h.receive(ctx, c) })
+	batches := make(chan wire.Logs)
+	group.Go(func() error { return h.receive(ctx, c, batches) })
+	group.Go(func() error { return h.storeLogs(ctx, c, batches) })
 	return group.Wait()
 }
 
@@ -197,7 +199,8 @@ func (h *Hub) ask(ctx context.Context, c *connection) error {
 }
 
 // receive stores each message before it reads the next, which bounds the memory that an agent can take.
-func (h *Hub) receive(ctx context.Context, c *connection) error {
+// Only logs are handed on: they may wait long for their turn, and pings and reports must not.
+func (h *Hub) receive(ctx context.Context, c *connection, batches chan<- wire.Logs) error {
 	for {
 		message, err := c.Receive()
 		switch {
@@ -211,10 +214,10 @@ func (h *Hub) receive(ctx context.Context, c *connection) error {
 		case message.Answer != nil:
 			err = h.store.SaveAnswer(ctx, c.id, *message.Answer)
 		case message.Logs != nil:
-			var stored wire.Stored
-			if stored, err = h.store.AppendLogs(ctx, c.node, *message.Logs); err == nil {
-				h.logLines.Add(float64(len(message.Logs.Lines)))
-				err = c.Send(wire.FromServer{Stored: &stored})
+			select {
+			case batches <- *message.Logs:
+			case <-ctx.Done():
+				err = ctx.Err()
 			}
 		}
 		if err != nil {
