@@ -4,6 +4,19 @@ ALTER TABLE placements
     ADD ranks_digest    bigint NOT NULL DEFAULT 0,
     ADD troubles_digest bigint NOT NULL DEFAULT 0; -- of its failure, and of what it says of its peers
 
+-- Where each node's log stands, until all of it is stored. It is apart
+-- from placements, so that logs and reports never wait for each other.
+CREATE TABLE spools (
+    job_id   text,
+    attempt  integer,
+    node     text,
+    up_to    bigint NOT NULL DEFAULT 0,
+    PRIMARY KEY (job_id, attempt, node),
+    FOREIGN KEY (job_id, attempt, node) REFERENCES placements ON DELETE CASCADE
+) WITH (fillfactor = 40);
+INSERT INTO spools SELECT job_id, attempt, node, log_offset FROM placements WHERE NOT logs_stored;
+ALTER TABLE placements DROP log_offset;
+
 -- Heartbeats rewrite every row each second. With room on its page, that touches no index.
 ALTER TABLE nodes SET (fillfactor = 40);
 

@@ -12,19 +12,40 @@ import (
 )
 
 // attemptsOfJob is the SQL for the attempts a of job j that meet a condition, as
-// JSON in the shape of []job.Attempt. One statement reads them all as of one moment.
+// attemptRows. One statement reads them all as of one moment.
 func attemptsOfJob(condition string) string {
-	return `(
-		SELECT json_agg(json_build_object(
+	return `ARRAY(
+		SELECT (json_build_object(
 			'Number', a.number, 'Phase', a.phase, 'Worlds', a.worlds, 'Failure', a.failure, 'StopOrdered', a.stop_ordered,
-			'Interruption', a.interruption, 'History', a.history, 'Alerts', a.alerts, 'StartedAt', a.started_at, 'EndedAt', a.ended_at,
-			'Placements', (
-				SELECT json_agg(json_build_object(
-					'Node', p.node, 'Slots', p.slots, 'Shares', p.shares, 'Report', p.report,
-					'Loss', p.loss, 'LogsStored', p.logs_stored, 'Unheard', n.lost, 'Away', ` + nodeState + ` <> 'ready') ORDER BY p.node)
-				FROM placements p JOIN nodes n ON n.name = p.node WHERE p.job_id = a.job_id AND p.attempt = a.number)
-		) ORDER BY a.number)
-		FROM attempts a WHERE a.job_id = j.id AND ` + condition + `)`
+			'Interruption', a.interruption, 'History', a.history, 'Alerts', a.alerts, 'StartedAt', a.started_at, 'EndedAt', a.ended_at
+		), ARRAY(
+			SELECT (p.node, p.slots, p.shares, p.report, p.loss, p.logs_stored, n.lost, ` + nodeState + ` <> 'ready')
+			FROM placements p JOIN nodes n ON n.name = p.node WHERE p.job_id = a.job_id AND p.attempt = a.number ORDER BY p.node))
+		FROM attempts a WHERE a.job_id = j.id AND ` + condition + ` ORDER BY a.number)`
+}
+
+type attemptRows []struct {
+	Attempt    job.Attempt
+	Placements []placementRow
+}
+
+// placementRow is a pgtype.CompositeIndexScanner.
+type placementRow struct{ job.Placement }
+
+func (p *placementRow) ScanNull() error { return nil }
+
+func (p *placementRow) ScanIndex(i int) any {
+	return [...]any{
+		&p.Node, &p.Slots, decodedShares.into(&p.Shares), decodedReports.into(&p.Report), &p.Loss, &p.LogsStored, &p.Unheard, &p.Away,
+	}[i]
+}
+
+func (rows attemptRows) attempts() (attempts []job.Attempt) {
+	for _, row := range rows {
+		row.Attempt.Placements = column(row.Placements, func(p placementRow) job.Placement { return p.Placement })
+		attempts = append(attempts, row.Attempt)
+	}
+	return attempts
 }
 
 // StartAttempt gives a job its next attempt, and the attempt its slots.
@@ -56,6 +77,7 @@ func (l *Leader) StartAttempt(ctx context.Context, j job.Job, attempt job.Attemp
 				VALUES ($1, $2, $3, $4, coalesce($5::text[], '{}'), $6)`,
 				j.ID, attempt.Number, p.Node, p.Slots, job.GPUs(p.Shares...), p.Shares)
 		}
+		batch.Queue(`INSERT INTO spools (job_id, attempt, node) SELECT $1, $2, unnest($3::text[])`, j.ID, attempt.Number, nodes)
 		c.command(nodes...)
 		c.emit(Event{Type: "attempt.preparing", Job: j.ID, Message: fmt.Sprintf("attempt %d starts %s", attempt.Number, where)})
 		return c.SendBatch(ctx, &batch).Close()

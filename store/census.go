@@ -57,7 +57,9 @@ func (s *Store) Census(ctx context.Context, maxJobs int) (c Census, err error) {
 func vitalsOfRunningJobs(ctx context.Context, db database, limit int) ([]Vitals, error) {
 	const saves = ` FROM checkpoints WHERE job_id = j.id AND ` + isSave + ` AND `
 	return queryAll(ctx, db, func(row pgx.CollectableRow) (v Vitals, err error) {
-		err = row.Scan(&v.ID, &v.Spec, &v.Attempts, &v.SavedAt, &v.SavesFailing, &v.IndexBuiltAt, &v.IndexWaited)
+		var attempts attemptRows
+		err = row.Scan(&v.ID, &v.Spec, &attempts, &v.SavedAt, &v.SavesFailing, &v.IndexBuiltAt, &v.IndexWaited)
+		v.Attempts = attempts.attempts()
 		return v, err
 	}, `
 		SELECT id, spec, `+attemptsOfJob("true")+`,

@@ -22,7 +22,7 @@ func (c *change) command(nodes ...string) { c.nodes = append(c.nodes, nodes...) 
 func (c *change) wake(topic Topic)        { c.topics = append(c.topics, topic) }
 
 // transact runs work in a transaction. Every change takes its locks in one order:
-// its own rows (placements by their key), then nodes by name, then the events' lock, then tallies.
+// its own rows (spools before placements, each by their key), then nodes by name, then the events' lock, then tallies.
 func transact(ctx context.Context, db database, work func(*change) error) error {
 	return pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error {
 		c := &change{Tx: tx}

@@ -75,7 +75,7 @@ func (s *Store) revisionsOf(ctx context.Context, names []string) (map[string]int
 	revisions, facts := map[string]int64{}, map[string]node.Facts{}
 	_, err := queryAll(ctx, s.pool, func(row pgx.CollectableRow) (n node.Node, err error) {
 		var revision int64
-		err = row.Scan(&n.Name, &revision, &n.Facts)
+		err = row.Scan(&n.Name, &revision, decodedFacts.into(&n.Facts))
 		revisions[n.Name], facts[n.Name] = revision, n.Facts
 		return n, err
 	}, `SELECT name, revision, facts FROM nodes WHERE name = ANY($1)`, planAfresh, names)
@@ -84,7 +84,7 @@ func (s *Store) revisionsOf(ctx context.Context, names []string) (map[string]int
 
 func partsOf(ctx context.Context, db database, names []string) ([]part, error) {
 	return queryAll(ctx, db, func(row pgx.CollectableRow) (p part, err error) {
-		err = row.Scan(&p.Job, &p.Attempt, &p.node, &p.shares, &p.stage, &p.lost, &p.leads)
+		err = row.Scan(&p.Job, &p.Attempt, &p.node, decodedShares.into(&p.shares), &p.stage, &p.lost, &p.leads)
 		return p, err
 	}, `
 		SELECT job_id, attempt, node, shares, stage, loss IS NOT NULL, `+leadsRoleOrMesh+`

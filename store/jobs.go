@@ -19,10 +19,12 @@ const jobColumns = `j.id, j.owner, j.spec, j.state, j.reason, j.cancelled_by, j.
 	j.created_at, j.started_at, j.ended_at, coalesce(j.resumed_from, ''), j.origin,
 	coalesce(j.inheritance, '{}'), coalesce((SELECT id FROM jobs WHERE origin = j.origin AND resumed_from = j.id ORDER BY position DESC LIMIT 1), '')`
 
-// scanJob reads jobColumns and a JSON array of attempts.
+// scanJob reads jobColumns and attemptRows.
 func scanJob(row pgx.CollectableRow) (j job.Job, err error) {
+	var attempts attemptRows
 	err = row.Scan(&j.ID, &j.Owner, &j.Spec, &j.State, &j.Reason, &j.CancelledBy, &j.StoppedBy, &j.Version,
-		&j.CreatedAt, &j.StartedAt, &j.EndedAt, &j.ResumedFrom, &j.Origin, &j.Inherited, &j.ResumedBy, &j.Attempts)
+		&j.CreatedAt, &j.StartedAt, &j.EndedAt, &j.ResumedFrom, &j.Origin, &j.Inherited, &j.ResumedBy, &attempts)
+	j.Attempts = attempts.attempts()
 	return j, err
 }
 
@@ -81,7 +83,7 @@ func (c *change) insertJob(ctx context.Context, submission Submission) (job.Job,
 		VALUES ($1, $2, $3, coalesce($4::jsonb, '{}'), $5, $6, nullif($7, ''), nullif($8, ''), $9,
 			coalesce((SELECT storage FROM jobs WHERE id = $11), $10), coalesce((SELECT origin FROM jobs WHERE id = $11), $1), nullif($11, ''), $12, $13)
 		ON CONFLICT (owner, idempotency_key) DO NOTHING
-		RETURNING `+jobColumns+`, NULL::json`,
+		RETURNING `+jobColumns+`, NULL::record[]`,
 		job.NewID(), spec.Name, submission.Owner, spec.Labels, spec, submission.Spec.BaseEnv, spec.Bundle,
 		submission.IdempotencyKey, hash, submission.Storage, submission.Resumes, submission.Inherited, submission.Encrypt)
 	c.emit(Event{Type: "job.submitted", Job: j.ID, Message: "submitted by " + submission.Owner})

@@ -32,14 +32,12 @@ func (s *Store) addLoads(ctx context.Context, nodes []node.Node) error {
 			names, ready[n.Name] = append(names, n.Name), &nodes[i]
 		}
 	}
-	type row struct {
-		Node string
-		Load *node.Load
-	}
-	rows, err := queryAll(ctx, s.pool, pgx.RowToStructByPos[row], `
-		SELECT node, load FROM node_loads WHERE node = ANY($1) AND received_at > now() - interval '30 seconds'`, names)
-	for _, r := range rows {
-		ready[r.Node].Load = r.Load
-	}
+	_, err := queryAll(ctx, s.pool, func(row pgx.CollectableRow) (name string, err error) {
+		var load *node.Load
+		if err = row.Scan(&name, decodedLoads.into(&load)); err == nil {
+			ready[name].Load = load
+		}
+		return name, err
+	}, `SELECT node, load FROM node_loads WHERE node = ANY($1) AND received_at > now() - interval '30 seconds'`, planAfresh, names)
 	return err
 }

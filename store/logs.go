@@ -12,8 +12,10 @@ import (
 	"github.com/rankyard/rankyard/internal/words"
 )
 
-// A transaction takes no more batches once it has this many lines and points, since reports wait for its placements.
-const rowsPerGroup = 20_000
+const (
+	rowsPerGroup  = 20_000 // of lines and points, after which a transaction takes no more batches
+	rowsPerRecord = 50     // which has statements of its own
+)
 
 // nodeLogs is a batch, and who has sent it.
 type nodeLogs struct {
@@ -30,7 +32,13 @@ func (b nodeLogs) points() (count int) {
 	return count
 }
 
-func (b nodeLogs) share() float64 { return float64(len(b.Lines)+b.points()) / rowsPerGroup }
+func (b nodeLogs) records() int {
+	return len(b.Checkpoints) + len(b.Folders) + len(b.Shuffles) + len(b.Tensors) + len(b.Indexes)
+}
+
+func (b nodeLogs) share() float64 {
+	return float64(len(b.Lines)+b.points()+rowsPerRecord*b.records()) / rowsPerGroup
+}
 
 // AppendLogs stores a batch's lines, metrics, shuffles and registry records if it continues
 // the node's log exactly, and in any case says where that log now stands.
@@ -41,7 +49,7 @@ func (s *Store) AppendLogs(ctx context.Context, node string, batch wire.Logs) (w
 func (s *Store) appendLogs(ctx context.Context, batches []nodeLogs) (stored []wire.Stored, err error) {
 	err = transact(ctx, s.pool, func(c *change) (err error) {
 		var taken []nodeLogs
-		if taken, stored, err = c.advanceOffsets(ctx, batches); err != nil || len(taken) == 0 {
+		if taken, stored, err = c.advanceSpools(ctx, batches); err != nil || len(taken) == 0 {
 			return err
 		}
 		if err := c.insertLines(ctx, taken); err != nil {
@@ -50,53 +58,25 @@ func (s *Store) appendLogs(ctx context.Context, batches []nodeLogs) (stored []wi
 		if err := c.insertMetrics(ctx, taken); err != nil {
 			return err
 		}
-		for _, batch := range taken {
-			if err := c.takeRecords(ctx, batch); err != nil {
-				return err
-			}
-		}
-		return nil
+		return c.takeRecords(ctx, slices.DeleteFunc(taken, func(batch nodeLogs) bool { return batch.records() == 0 && !batch.Last }))
 	})
 	return stored, err
 }
 
-// advanceOffsets returns the batches that continue their logs, and the answers to all.
-func (c *change) advanceOffsets(ctx context.Context, batches []nodeLogs) (taken []nodeLogs, stored []wire.Stored, err error) {
-	placements, err := c.lockPlacements(ctx, column(batches, nodeLogs.placement))
-	if err != nil {
-		return nil, nil, err
+// takeRecords stores what batches have besides lines and metrics. Their rows come in no one order, so replicas take turns.
+func (c *change) takeRecords(ctx context.Context, batches []nodeLogs) (err error) {
+	if len(batches) > 0 {
+		_, err = c.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, recordsLock)
 	}
 	for _, batch := range batches {
-		p := placements[batch.placement()]
-		if p == nil {
-			stored = append(stored, wire.Stored{Key: batch.Key, Complete: true})
-			continue
+		if err == nil {
+			err = c.takeRecordsOf(ctx, batch)
 		}
-		if p.logOffset == batch.From && !p.logsStored {
-			taken, p.logOffset, p.logsStored = append(taken, batch), batch.To, batch.Last
-			if !p.desired() {
-				c.command(batch.node)
-			}
-			if batch.Last {
-				c.wake(TopicWorker)
-			}
-		}
-		stored = append(stored, wire.Stored{Key: batch.Key, Offset: p.logOffset, Complete: p.logsStored})
 	}
-	keys := column(taken, nodeLogs.placement)
-	_, err = c.Exec(ctx, `
-		UPDATE placements SET log_offset = up_to, logs_stored = complete
-		FROM unnest($1::text[], $2::int[], $3::text[], $4::bigint[], $5::boolean[]) AS sent (j, a, n, up_to, complete)
-		WHERE (job_id, attempt, node) = (j, a, n)`,
-		keyArguments(keys,
-			column(keys, func(k placementKey) int64 { return placements[k].logOffset }),
-			column(keys, func(k placementKey) bool { return placements[k].logsStored }),
-		)...)
-	return taken, stored, err
+	return err
 }
 
-// takeRecords stores what a batch has besides lines and metrics.
-func (c *change) takeRecords(ctx context.Context, batch nodeLogs) error {
+func (c *change) takeRecordsOf(ctx context.Context, batch nodeLogs) error {
 	if err := c.insertFolders(ctx, batch.Logs); err != nil {
 		return err
 	}
@@ -110,6 +90,18 @@ func (c *change) takeRecords(ctx context.Context, batch nodeLogs) error {
 		return err
 	}
 	return c.registerCheckpoints(ctx, batch.Logs)
+}
+
+// countByJob leaves out the jobs that have none.
+func countByJob(batches []nodeLogs, in func(nodeLogs) int) (counts map[string]int, total int) {
+	counts = map[string]int{}
+	for _, batch := range batches {
+		if count := in(batch); count > 0 {
+			counts[batch.Job] += count
+			total += count
+		}
+	}
+	return counts, total
 }
 
 // reserveIDs raises jobs' counters in a table, and returns the ids that the new ones follow.
@@ -146,15 +138,13 @@ type jobLine struct {
 	*job.LogLine
 }
 
-// insertLines locks the logs of jobs without new lines too, so that no two replicas take one job's records in different orders.
 func (c *change) insertLines(ctx context.Context, batches []nodeLogs) error {
-	counts, total := map[string]int{}, 0
-	for _, batch := range batches {
-		counts[batch.Job] += len(batch.Lines)
-		total += len(batch.Lines)
+	counts, total := countByJob(batches, func(batch nodeLogs) int { return len(batch.Lines) })
+	if total == 0 {
+		return nil
 	}
 	lastIDs, err := c.reserveIDs(ctx, "logs", "lines", counts)
-	if err != nil || total == 0 {
+	if err != nil {
 		return err
 	}
 	lines := make([]jobLine, 0, total)
@@ -164,7 +154,6 @@ func (c *change) insertLines(ctx context.Context, batches []nodeLogs) error {
 			lines = append(lines, jobLine{batch.Key, lastIDs[batch.Job], &batch.Lines[i]})
 		}
 	}
-	maps.DeleteFunc(counts, func(_ string, count int) bool { return count == 0 })
 	for jobID := range counts {
 		c.wake(TopicLog(jobID))
 	}

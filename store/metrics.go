@@ -32,13 +32,7 @@ type jobPoint struct {
 }
 
 func (c *change) insertMetrics(ctx context.Context, batches []nodeLogs) error {
-	counts, total := map[string]int{}, 0
-	for _, batch := range batches {
-		if count := batch.points(); count > 0 {
-			counts[batch.Job] += count
-			total += count
-		}
-	}
+	counts, total := countByJob(batches, nodeLogs.points)
 	if total == 0 {
 		return nil
 	}

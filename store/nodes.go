@@ -44,7 +44,7 @@ func (s *Store) Nodes(ctx context.Context, f NodeFilter) ([]node.Node, error) {
 
 func listNodes(ctx context.Context, db database, f NodeFilter) ([]node.Node, error) {
 	return queryAll(ctx, db, func(row pgx.CollectableRow) (n node.Node, err error) {
-		err = row.Scan(&n.Name, &n.State, &n.Facts, &n.ConnectedAt, &n.LastSeenAt, &n.Restriction, &n.Strikes, &n.Holds)
+		err = row.Scan(&n.Name, &n.State, decodedFacts.into(&n.Facts), &n.ConnectedAt, &n.LastSeenAt, &n.Restriction, &n.Strikes, decodedHolds.into(&n.Holds))
 		return n, err
 	}, `
 		SELECT name, `+nodeState+`, facts, connected_at, last_seen_at, restriction, strikes, (

@@ -27,11 +27,11 @@ func (k placementKey) compare(other placementKey) int {
 	return cmp.Or(cmp.Compare(k.Job, other.Job), cmp.Compare(k.Attempt, other.Attempt), cmp.Compare(k.node, other.node))
 }
 
-// placement is what decides whether a node's report or log is taken.
+// placement is what decides whether a node's report is taken, and whether it may drop the attempt.
 type placement struct {
 	placementKey
 	gist
-	sequence, logOffset              int64
+	sequence                         int64
 	lost, ended, logsStored, retired bool
 }
 
@@ -42,13 +42,13 @@ func (c *change) lockPlacements(ctx context.Context, keys []placementKey) (map[p
 	found := make(map[placementKey]*placement, len(keys))
 	_, err := queryAll(ctx, c, func(row pgx.CollectableRow) (*placement, error) {
 		p := &placement{}
-		err := row.Scan(&p.Job, &p.Attempt, &p.node, &p.stage, &p.ranks, &p.troubles, &p.sequence, &p.logOffset,
+		err := row.Scan(&p.Job, &p.Attempt, &p.node, &p.stage, &p.ranks, &p.troubles, &p.sequence,
 			&p.lost, &p.ended, &p.logsStored, &p.retired)
 		found[p.placementKey] = p
 		return p, err
 	}, `
 		SELECT p.* FROM unnest($1::text[], $2::int[], $3::text[]) AS wanted (j, a, n), LATERAL (
-			SELECT job_id, attempt, node, stage, ranks_digest, troubles_digest, report_sequence, log_offset,
+			SELECT job_id, attempt, node, stage, ranks_digest, troubles_digest, report_sequence,
 				loss IS NOT NULL, ended, logs_stored, retired
 			FROM placements WHERE (job_id, attempt, node) = (j, a, n) FOR NO KEY UPDATE) p`,
 		keyArguments(slices.SortedFunc(slices.Values(keys), placementKey.compare))...)

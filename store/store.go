@@ -31,10 +31,11 @@ var (
 
 // Keys of Postgres's advisory locks.
 const (
-	leaderLock = 0x72616e6b_0001
-	eventsLock = 0x72616e6b_0002
-	tokensLock = 0x72616e6b_0003
-	outboxLock = 0x72616e6b_0004
+	leaderLock  = 0x72616e6b_0001
+	eventsLock  = 0x72616e6b_0002
+	tokensLock  = 0x72616e6b_0003
+	outboxLock  = 0x72616e6b_0004
+	recordsLock = 0x72616e6b_0006
 )
 
 // Store is a connection to the cluster's database.

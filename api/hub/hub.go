@@ -152,8 +152,9 @@ func (h *Hub) converse(ctx context.Context, c *connection) error {
 	context.AfterFunc(ctx, c.Close)
 	group.Go(func() error { return h.push(ctx, c) })
 	group.Go(func() error { return h.ask(ctx, c) })
-	batches := make(chan wire.Logs)
-	group.Go(func() error { return h.receive(ctx, c, batches) })
+	reports, batches := make(chan *wire.Report, reportsWaiting), make(chan *wire.Logs)
+	group.Go(func() error { return h.receive(ctx, c, reports, batches) })
+	group.Go(func() error { return h.storeReports(ctx, c, reports) })
 	group.Go(func() error { return h.storeLogs(ctx, c, batches) })
 	return group.Wait()
 }
@@ -198,9 +199,9 @@ func (h *Hub) ask(ctx context.Context, c *connection) error {
 	}
 }
 
-// receive stores each message before it reads the next, which bounds the memory that an agent can take.
-// Only logs are handed on: they may wait long for their turn, and pings and reports must not.
-func (h *Hub) receive(ctx context.Context, c *connection, batches chan<- wire.Logs) error {
+// receive hands reports and logs on, since they may wait for their turn and pings must not.
+// It stops reading once a few of them are waiting, which bounds the memory that an agent can take.
+func (h *Hub) receive(ctx context.Context, c *connection, reports chan<- *wire.Report, batches chan<- *wire.Logs) error {
 	for {
 		message, err := c.Receive()
 		switch {
@@ -210,18 +211,23 @@ func (h *Hub) receive(ctx context.Context, c *connection, batches chan<- wire.Lo
 		case message.Load != nil:
 			c.load.Store(message.Load)
 		case message.Report != nil:
-			err = h.store.SaveReport(ctx, c.node, *message.Report)
+			err = handOn(ctx, reports, message.Report)
 		case message.Answer != nil:
 			err = h.store.SaveAnswer(ctx, c.id, *message.Answer)
 		case message.Logs != nil:
-			select {
-			case batches <- *message.Logs:
-			case <-ctx.Done():
-				err = ctx.Err()
-			}
+			err = handOn(ctx, batches, message.Logs)
 		}
 		if err != nil {
 			return err
 		}
+	}
+}
+
+func handOn[T any](ctx context.Context, to chan<- T, message T) error {
+	select {
+	case to <- message:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }

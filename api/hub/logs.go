@@ -7,13 +7,13 @@ import (
 )
 
 // storeLogs answers each batch once it is committed.
-func (h *Hub) storeLogs(ctx context.Context, c *connection, batches <-chan wire.Logs) error {
+func (h *Hub) storeLogs(ctx context.Context, c *connection, batches <-chan *wire.Logs) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case batch := <-batches:
-			stored, err := h.store.AppendLogs(ctx, c.node, batch)
+			stored, err := h.store.AppendLogs(ctx, c.node, *batch)
 			if err != nil {
 				return err
 			}
