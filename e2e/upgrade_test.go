@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rankyard/rankyard/agents/nodedir"
 	"github.com/rankyard/rankyard/api/client"
+	"github.com/rankyard/rankyard/internal/localcluster"
 	"github.com/rankyard/rankyard/internal/testkit"
 )
 
@@ -42,7 +45,7 @@ func TestAnUpgradeLeavesJobsRunning(t *testing.T) {
 	install := func(build string) { u.running("install").ok(build, program) } // a new file, under the old name
 	install(plainBuild)
 	u = u.running(program)
-	cluster := u.up("--agents", "2", "--slots", "2")
+	cluster := u.up("--agents", "2", "--slots", "2", "--encrypt-runners")
 	d := u.drill("--ship --nnodes 2 --max-restarts 2", upgraded)
 	d.bothTold("resumed-0-")
 
@@ -67,7 +70,7 @@ func TestAnUpgradeLeavesJobsRunning(t *testing.T) {
 		before := ranks()
 		require.NoError(t, syscall.Kill(*pid, syscall.SIGTERM))
 		awaitDeath(t, *pid)
-		revived := u.up()
+		revived := fromJSON[localcluster.Summary](u, "up")
 		cluster.ServerPID = revived.ServerPID
 		copy(cluster.AgentPIDs, revived.AgentPIDs)
 		require.True(t, runsProgram(*pid))
@@ -108,4 +111,30 @@ func TestAnUpgradeLeavesJobsRunning(t *testing.T) {
 	log := d.succeeds().log()
 	assert.Equal(t, 3, strings.Count(log, "replacing the runner"), log)
 	assert.NotContains(t, log, "WARNING")
+}
+
+// The test stands in for an agent of a later release, which has only this word in common with the runner.
+func TestARunnerThatIsRetiredInMidAttemptLosesNoSave(t *testing.T) {
+	u := newDrillUser(t)
+	cluster := u.up()
+	d := u.drill("--max-restarts 1", upgraded)
+	d.proceed("hold-0")
+	d.proceed("hold-1")
+	held := d.told("held-0-", 0)
+	_, runner := d.pids(0)
+	kill(t, cluster.AgentPIDs[0])
+	require.NoError(t, nodedir.Node(filepath.Join(u.home, "local/local-0")).Runner(d.id).WithSocket(func(path string) error {
+		conn, err := net.Dial("unix", path)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		_, err = conn.Write([]byte(`{"retire": true}`))
+		return err
+	}))
+	awaitDeath(t, runner)
+	u.ok("up")
+	assert.Equal(t, held, d.told("resumed-1-", 0))
+	d.proceed("finish")
+	assert.Contains(t, d.ends(client.JobStateSucceeded).Attempts[0].Failure.Message, "cannot speak to the job's runner")
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// crypto/tls makes a system call for each record of 16 KiB, which costs more than encrypting it. So records are gathered.
+// crypto/tls would make a system call for each record of 16 KiB, so records are gathered.
 const gatheredBytes = 256 << 10
 
 var batches = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, gatheredBytes) }}
