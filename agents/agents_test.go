@@ -3,6 +3,7 @@
 package agents
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io/fs"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/rankyard/rankyard/agents/nodedir"
 	"github.com/rankyard/rankyard/agents/peer"
+	"github.com/rankyard/rankyard/agents/runner"
 	"github.com/rankyard/rankyard/agents/uplink"
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/job"
@@ -59,6 +61,7 @@ func superviseStandIn(t *testing.T, server string, first wire.FromRunner) standI
 	conn, err := listener.Accept()
 	require.NoError(t, err)
 	context.AfterFunc(t.Context(), func() { _ = conn.Close() })
+	first.Protocol, first.Program = cmp.Or(first.Protocol, wire.RunnerProtocol), cmp.Or(first.Program, runner.Program())
 	require.NoError(t, json.NewEncoder(conn).Encode(first))
 	return standIn{s, t, conn, json.NewDecoder(conn)}
 }
@@ -96,7 +99,7 @@ func TestLocatingOutlastsTheServersAbsence(t *testing.T) {
 	defer server.Close()
 	r := superviseStandIn(t, server.URL, wire.FromRunner{Locate: []string{"/ckpt"}})
 	assert.Equal(t, &wire.Whereabouts{Path: "/ckpt", Keepers: []wire.Keeper{{Node: "other"}}}, r.next().Whereabouts)
-	require.NoError(t, json.NewEncoder(r.conn).Encode(wire.FromRunner{Locate: []string{"/else"}}))
+	require.NoError(t, json.NewEncoder(r.conn).Encode(wire.FromRunner{Protocol: wire.RunnerProtocol, Locate: []string{"/else"}}))
 	assert.Equal(t, &wire.Whereabouts{Path: "/else", Error: "no such thing"}, r.next().Whereabouts)
 }
 
@@ -110,7 +113,7 @@ func TestATicketOpensOneFolder(t *testing.T) {
 	create := func(ticketFor, location string) error {
 		at, err := storage.Parse(location)
 		require.NoError(t, err)
-		client := peer.Client([]byte(wire.Ticket(files.key, ticketFor)), time.Minute)
+		client := peer.TicketClient(wire.Ticket(files.key, ticketFor), time.Minute)
 		return remote.Store(client, "http://"+address+"/files", at).Create(t.Context(), "file", nil)
 	}
 	require.NoError(t, create("nodes:ada", "nodes:ada"))

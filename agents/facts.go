@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/gpu"
 	"github.com/rankyard/rankyard/internal/node"
 	"github.com/rankyard/rankyard/internal/version"
@@ -26,7 +27,7 @@ func gatherFacts(ctx context.Context, config Config) node.Facts {
 	cpus := runtime.NumCPU() // honours the affinity mask
 	return node.Facts{
 		Slots: cmp.Or(config.Slots, len(gpus), cpus), CPUs: cpus, GPUs: gpus,
-		Version: version.String(), AgentPID: os.Getpid(),
+		Version: version.String(), DataPlane: wire.DataPlane, AgentPID: os.Getpid(),
 	}
 }
 
