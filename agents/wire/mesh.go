@@ -11,6 +11,21 @@ import (
 	"github.com/rankyard/rankyard/internal/job"
 )
 
+// Mesh is what an attempt's runners need to reach each other.
+type Mesh struct {
+	Secret string    `json:"secret"`
+	Nodes  MeshNodes `json:"nodes"` // in the same order for all
+}
+
+// MeshNode is one runner, and the ranks that it has.
+type MeshNode struct {
+	Name    string      `json:"name"`
+	Address string      `json:"address"`
+	Vault   string      `json:"vault"` // its report's VaultAddress
+	Pulse   string      `json:"pulse"` // and its PulseAddress
+	Shares  []job.Share `json:"shares"`
+}
+
 // MeshNodes travels as one string of CSV. Every node gets the whole list, and as JSON's
 // objects it would be three times as long, and far slower to write and to read.
 //

@@ -106,21 +106,6 @@ type Assignment struct {
 	Lost []string `json:"lost,omitempty"`
 }
 
-// Mesh is what an attempt's runners need to reach each other.
-type Mesh struct {
-	Secret string    `json:"secret"`
-	Nodes  MeshNodes `json:"nodes"` // in the same order for all
-}
-
-// MeshNode is one runner, and the ranks that it has.
-type MeshNode struct {
-	Name    string      `json:"name"`
-	Address string      `json:"address"`
-	Vault   string      `json:"vault"` // its report's VaultAddress
-	Pulse   string      `json:"pulse"` // and its PulseAddress
-	Shares  []job.Share `json:"shares"`
-}
-
 // Goal is the state that an assignment should be brought to.
 type Goal string
 
