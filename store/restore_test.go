@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/testkit"
 	"github.com/rankyard/rankyard/store"
 	"github.com/rankyard/rankyard/store/storetest"
 )
@@ -27,6 +29,29 @@ func TestUpkeepIsNotTakenForARestore(t *testing.T) {
 		for _, sql := range []string{`SELECT`, `VACUUM FREEZE provenance`, `VACUUM FULL provenance`, `UPDATE provenance SET written_by = DEFAULT`} {
 			assert.False(t, f.noticesRestoreAfter(sql), sql)
 		}
+		assert.Empty(t, f.job().CancelledBy)
+	})
+}
+
+func TestOnlyOneOfTwoReplicasPreparesARestore(t *testing.T) {
+	withPlacedJob(t, func(f fixture) {
+		other, admin := storetest.Connect(t, f.url), storetest.Connect(t, f.url)
+		for _, sql := range []string{rewound, `BEGIN; UPDATE provenance SET written_by = DEFAULT`} {
+			_, err := other.Exec(f.ctx, sql)
+			require.NoError(t, err)
+		}
+		var replica sync.WaitGroup
+		replica.Go(func() {
+			_, err := f.NoticeRestore(f.ctx)
+			assert.NoError(t, err)
+		})
+		testkit.Await(t, "the replica to wait for the other", func() (waits bool) {
+			require.NoError(t, admin.QueryRow(f.ctx, `SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'transactionid' AND NOT granted`).Scan(&waits))
+			return waits
+		})
+		_, err := other.Exec(f.ctx, `COMMIT`)
+		require.NoError(t, err)
+		replica.Wait()
 		assert.Empty(t, f.job().CancelledBy)
 	})
 }
