@@ -51,7 +51,7 @@ func (a *app) completeArgument(command *cobra.Command, args []string, typed stri
 			return a.offer(command, typed, jobWords(":"), ""), noFiles | noSpace
 		case placeholder == "CHECKPOINT":
 			return a.offer(command, typed, jobWords("@"), ""), noFiles | noSpace
-		case placeholder == "NODE", command.CommandPath() == "rankyard nodes remove":
+		case placeholder == "NODE":
 			return a.offer(command, typed, nodeWords, ""), noFiles
 		case command.CommandPath() == "rankyard tokens revoke":
 			return a.offer(command, typed, tokenWords, ""), noFiles
@@ -101,7 +101,7 @@ func jobWords(suffix string) lister {
 		if err != nil {
 			return nil, err
 		}
-		filter.Owner = &caller.Name
+		filter.Owner = &caller.User
 		own, err := client.Decode[client.JobPage](c.ListJobs(ctx, &filter))
 		for i, j := range own.Items {
 			if !slices.ContainsFunc(own.Items[:i], func(newer client.JobSummary) bool { return newer.Name == j.Name }) {

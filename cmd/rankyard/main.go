@@ -66,9 +66,9 @@ func (a *app) root() *cobra.Command {
 	group("Data", a.shuffleCommand(), a.shufflesCommand(), a.tensorsCommand(), a.indexesCommand())
 	group("The local cluster", a.upCommand(), a.downCommand())
 	group("A real cluster", a.serverCommand(), a.agentCommand(), a.nodesCommand(), a.tokensCommand(), a.auditCommand(), a.backupCommand(), a.restoreCommand(), a.loginCommand(), a.logoutCommand())
-	group("Setting up", a.serviceCommand(), a.ownVersionCommand())
+	group("Setting up", a.doctorCommand(), a.serviceCommand(), a.ownVersionCommand())
 	root.SetCompletionCommandGroupID("Setting up")
-	root.AddCommand(runnerCommand(), a.keeperCommand(), a.shuffleRankCommand())
+	root.AddCommand(runnerCommand(), a.keeperCommand(), a.shuffleRankCommand(), a.doctorRankCommand())
 	a.addCompletion(root)
 	return root
 }
