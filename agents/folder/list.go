@@ -19,6 +19,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/rankyard/rankyard/agents/cache"
 	"github.com/rankyard/rankyard/internal/bundle"
 )
 
@@ -75,12 +76,7 @@ func (f *folder) readBundle() map[string]bundle.Content {
 	if f.Bundle == "" {
 		return nil
 	}
-	packed, err := os.Open(f.node.Bundle(f.Bundle))
-	if err != nil {
-		return nil
-	}
-	defer packed.Close()
-	contents, _ := bundle.Contents(packed)
+	contents, _ := cache.Contents(f.node, f.Bundle)
 	return contents
 }
 

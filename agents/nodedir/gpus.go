@@ -3,16 +3,20 @@
 package nodedir
 
 import (
+	"os"
 	"path/filepath"
 
 	"github.com/rankyard/rankyard/internal/atomicfile"
 	"github.com/rankyard/rankyard/internal/gpu"
 )
 
-func (n Node) gpuReadingsPath() string { return filepath.Join(string(n), "gpus.json") }
+func (n Node) gpuReadingsPath() string { return filepath.Join(n.readings(), "gpus.json") }
 
 // SaveGPUReadings leaves the agent's latest readings for its runners.
 func (n Node) SaveGPUReadings(readings gpu.Readings) error {
+	if err := os.MkdirAll(n.readings(), 0o700); err != nil {
+		return err
+	}
 	return atomicfile.WriteJSONUnsynced(n.gpuReadingsPath(), readings)
 }
 

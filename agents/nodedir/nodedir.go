@@ -2,15 +2,19 @@
 
 // Package nodedir lays out a node's folder, which its agent and runners share.
 //
+//	credential.json, lock  the agent's alone, as is the folder itself; the folders in it are the jobs' user's
 //	bundles/DIGEST         shipped code, cached
 //	sdk/HASH/              the Python SDK
 //	jobs/JOB/              the job's own copy of it, and whatever the job writes
 //	setups/JOB             the setup command that has succeeded there
+//	shipped/DIGEST         what an evicted bundle held; shipped/JOB links to it
+//	readings/gpus.json     how busy the GPUs are
 //	storage/               checkpoints at nodes: locations; never cleaned
 //	runners/JOB/           how a runner is found again; removed when it leaves
 //	    runner.json        the protocol's version, and the mark of the job's processes
 //	    runner.sock
 //	    runner.log
+//	    stopping           see StopNotice
 //	    ATTEMPT/           report.json, log.jsonl, and PyTorch's error files
 package nodedir
 
@@ -32,8 +36,28 @@ import (
 // Node is the absolute path of a node's folder.
 type Node string
 
+// Parts returns the folders that the node's folder holds. Nothing else is written there once the agent has joined.
+func (n Node) Parts() []string {
+	return []string{n.Bundles(), n.SDKs(), n.JobFolders(), n.SetupRecords(), n.Shipped(), n.readings(), n.Storage(), n.runners()}
+}
+
+func (n Node) readings() string { return filepath.Join(string(n), "readings") }
+func (n Node) runners() string  { return filepath.Join(string(n), "runners") }
+
+// Bundles returns the folder of every Bundle.
+func (n Node) Bundles() string { return filepath.Join(string(n), "bundles") }
+
+// JobFolders returns the folder of every JobFolder.
+func (n Node) JobFolders() string { return filepath.Join(string(n), "jobs") }
+
+// SetupRecords returns the folder of every SetupRecord.
+func (n Node) SetupRecords() string { return filepath.Join(string(n), "setups") }
+
+// Shipped returns the folder that tells what jobs' folders began with.
+func (n Node) Shipped() string { return filepath.Join(string(n), "shipped") }
+
 // Bundle returns where a bundle is cached.
-func (n Node) Bundle(digest string) string { return filepath.Join(string(n), "bundles", digest) }
+func (n Node) Bundle(digest string) string { return filepath.Join(n.Bundles(), digest) }
 
 // SDKs returns where the Python SDK is unpacked, once for each build.
 func (n Node) SDKs() string { return filepath.Join(string(n), "sdk") }
@@ -42,17 +66,17 @@ func (n Node) SDKs() string { return filepath.Join(string(n), "sdk") }
 func (n Node) Storage() string { return filepath.Join(string(n), "storage") }
 
 // JobFolder returns where the jobs of one origin run, unless they run in place.
-func (n Node) JobFolder(origin string) string { return filepath.Join(string(n), "jobs", origin) }
+func (n Node) JobFolder(origin string) string { return filepath.Join(n.JobFolders(), origin) }
 
 // SetupRecord returns the file that holds the setup command which has succeeded for the jobs of one origin.
-func (n Node) SetupRecord(origin string) string { return filepath.Join(string(n), "setups", origin) }
+func (n Node) SetupRecord(origin string) string { return filepath.Join(n.SetupRecords(), origin) }
 
 // Runner returns the state folder of a job's runner.
-func (n Node) Runner(jobID string) Runner { return Runner(filepath.Join(string(n), "runners", jobID)) }
+func (n Node) Runner(jobID string) Runner { return Runner(filepath.Join(n.runners(), jobID)) }
 
 // JobsWithRunners lists the jobs that have a state folder.
 func (n Node) JobsWithRunners() ([]string, error) {
-	entries, err := os.ReadDir(filepath.Join(string(n), "runners"))
+	entries, err := os.ReadDir(n.runners())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -109,6 +133,9 @@ func (r Runner) WithSocket(use func(path string) error) error {
 
 // Log returns the path of the runner's own output.
 func (r Runner) Log() string { return r.path("runner.log") }
+
+// StopNotice returns the path of a file that exists while the runner itself is stopping the ranks.
+func (r Runner) StopNotice() string { return r.path("stopping") }
 
 // Attempt returns the path of an attempt's folder.
 func (r Runner) Attempt(number int) string { return r.path(strconv.Itoa(number)) }
