@@ -5,6 +5,7 @@ package runner
 import (
 	"maps"
 	"net"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/rankyard/rankyard/agents/runner/frameworks"
 	"github.com/rankyard/rankyard/internal/job"
+	"github.com/rankyard/rankyard/internal/slurm"
 )
 
 // torchrun puts a worker's local rank in the place of this in its arguments.
@@ -50,6 +52,9 @@ func (a *attempt) environment(share job.Share, localRank int) map[string]string 
 	if a.Spec.VirtualLocalRank {
 		env["LOCAL_RANK"] = "0"
 	}
+	if os.Getenv(slurm.SignalsAllVariable) != "" {
+		env["RANKYARD_STOP_NOTICE"] = a.state.StopNotice()
+	}
 	a.assignGPUs(env, share, localRank)
 	maps.Copy(env, a.plane.Environment(a.firstIndex(share.Role)+rank))
 	maps.Copy(env, a.eventFiles.Environment(share.Role, rank))
@@ -71,6 +76,8 @@ func (a *attempt) defaults() map[string]string {
 	}
 	if len(a.Shares) > 1 || a.Shares[0].Ranks > 1 {
 		env["OMP_NUM_THREADS"] = "1"
+	} else if cores := os.Getenv(slurm.CoresVariable); cores != "" {
+		env["OMP_NUM_THREADS"] = cores // not every cluster binds a task to its own
 	}
 	maps.Copy(env, a.interfaceVariables)
 	return env

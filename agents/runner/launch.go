@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"os"
 	"sync"
 	"time"
 
@@ -68,6 +69,7 @@ func (a *attempt) launch(crews []crew) {
 		return
 	}
 	a.report.Stage, a.changed = job.StageStarted, true
+	_ = os.Remove(a.state.StopNotice()) // the last attempt's, if there is one
 	started := time.Now()
 	a.progress.Store(progress.Start(a.assignedAt, started))
 	for _, c := range crews {

@@ -83,6 +83,9 @@ func (a *attempt) endSetup(status syscall.WaitStatus) *job.Failure {
 	exit := a.setup.exit(status, a.stopping)
 	_ = a.setup.turn.Close()
 	a.setup = nil
+	if lost := a.blameAllocation(exit); lost != nil {
+		return lost
+	}
 	if exit.Failed() {
 		failure := job.NewFailure(job.FailureSetup, "the setup command "+departure(&job.Exit{Code: exit.Code, Signal: exit.Signal}))
 		failure.Traceback, failure.Output = exit.Traceback, exit.Output

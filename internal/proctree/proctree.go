@@ -69,6 +69,12 @@ func Descendants(spared func() []int) []Process {
 	return family(func(p Process) bool { return p.parent == self && !slices.Contains(skipped(), p.PID) })
 }
 
+// Children lists the living children of this process.
+func Children() []Process {
+	self := os.Getpid()
+	return slices.DeleteFunc(everyProcess(), func(p Process) bool { return p.parent != self || p.dead })
+}
+
 // HasChildren reports whether this process has a child that is not spared, even a dead one. A living descendant
 // always has one above it, so while nobody reaps, no process can slip through by forking.
 func HasChildren(spared func() []int) bool {
