@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rankyard/rankyard/agents/cache"
 	"github.com/rankyard/rankyard/agents/nodedir"
 	"github.com/rankyard/rankyard/agents/uplink"
 	"github.com/rankyard/rankyard/agents/wire"
@@ -36,6 +37,9 @@ type Config struct {
 	Slots       int    // 0 for one for each GPU, or else each core
 	Advertise   string // empty for the address that the connection to the server has
 	ShareGPUs   bool   // count a GPU as free even if an outside process holds it
+	RunAs       RunAs
+	Cache       cache.Limits
+	Slurm       *Allocation // nil for a node that lasts
 	Log         *slog.Logger
 
 	MetricsListen string // the address of /metrics; empty for none
@@ -50,10 +54,12 @@ type agent struct {
 	facts     node.Facts
 	intruders atomic.Pointer[[]node.Intruder] // as last seen
 	bundles   *bundleCache
+	cache     cache.Cache
 	files     *fileServer
 	metrics   *metrics
 	// Raised by supervisors, for the connection to the server.
 	reportsChanged, logsGrew wake.Signal
+	needsChanged             wake.Signal // for the cache
 	running                  sync.WaitGroup
 
 	mu          sync.Mutex // guards supervisors
@@ -61,9 +67,13 @@ type agent struct {
 }
 
 // Run serves until ctx ends or the server turns the agent away. Jobs keep running after it returns.
+// In an allocation it serves until that ends, and leaves nothing running.
 func Run(ctx context.Context, config Config) error {
 	dir, err := filepath.Abs(config.Dir)
 	if err != nil {
+		return err
+	}
+	if err := config.RunAs.prepare(ctx, nodedir.Node(dir)); err != nil {
 		return err
 	}
 	release, err := pidlock.Acquire(ctx, dir, 2*time.Second)
@@ -73,7 +83,14 @@ func Run(ctx context.Context, config Config) error {
 	defer release()
 	a := &agent{
 		Config: config, dir: nodedir.Node(dir), supervisors: map[string]*supervisor{},
-		reportsChanged: wake.New(), logsGrew: wake.New(), metrics: newMetrics(),
+		reportsChanged: wake.New(), logsGrew: wake.New(), needsChanged: wake.New(), metrics: newMetrics(),
+	}
+	if a.Slurm != nil {
+		ctx = context.WithoutCancel(ctx) // a signal is only the beginning of the end
+		defer a.vacate()
+		if err := a.enterAllocation(ctx); err != nil {
+			return err
+		}
 	}
 	if a.MetricsListen != "" {
 		server, err := a.serveMetrics()
@@ -85,7 +102,11 @@ func Run(ctx context.Context, config Config) error {
 	if a.link, err = uplink.Open(uplink.Config{Servers: a.Servers, Fingerprint: a.Fingerprint, JoinToken: a.JoinToken, Node: a.Name, Dir: dir}); err != nil {
 		return err
 	}
+	if err := a.stepDown(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
 	a.bundles = &bundleCache{dir: a.dir, link: a.link}
+	a.cache = cache.Cache{Node: a.dir, Limits: a.Cache, Unless: a.unless}
 	a.files = newFileServer(a.dir, a.Log)
 	defer a.files.close()
 	if a.instance, err = instanceOf(dir); err != nil {
@@ -111,6 +132,10 @@ func Run(ctx context.Context, config Config) error {
 		a.supervise(ctx, jobID)
 	}
 	a.mu.Unlock()
+	a.running.Go(func() { a.boundCache(ctx) })
+	if a.Slurm != nil {
+		return a.serveAllocation(ctx)
+	}
 	return a.stayConnected(ctx)
 }
 
@@ -138,8 +163,9 @@ func (a *agent) apply(ctx context.Context, desired wire.Desired) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for jobID := range byJob {
+	for jobID, assignments := range byJob {
 		if a.supervisors[jobID] == nil {
+			a.useCache(assignments[0])
 			a.supervise(ctx, jobID)
 		}
 	}
@@ -148,6 +174,7 @@ func (a *agent) apply(ctx context.Context, desired wire.Desired) {
 	}
 	a.reportsChanged.Raise()
 	a.logsGrew.Raise()
+	a.needsChanged.Raise()
 }
 
 // dismiss forgets a supervisor, unless its job has been assigned here again meanwhile.

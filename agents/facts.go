@@ -21,10 +21,14 @@ func gatherFacts(ctx context.Context, config Config) node.Facts {
 	if err != nil {
 		config.Log.Warn("going on without GPUs", "error", err)
 	}
-	if devices, limited := os.LookupEnv("CUDA_VISIBLE_DEVICES"); limited {
+	cpus := runtime.NumCPU() // honours the affinity mask
+	if config.Slurm != nil {
+		if cpus, gpus = config.Slurm.Cores(cpus), config.Slurm.GPUs(gpus); len(gpus) == 0 {
+			_ = os.Setenv("CUDA_VISIBLE_DEVICES", "") // or ranks would help themselves to other jobs'
+		}
+	} else if devices, limited := os.LookupEnv("CUDA_VISIBLE_DEVICES"); limited {
 		gpus = gpu.Visible(gpus, devices)
 	}
-	cpus := runtime.NumCPU() // honours the affinity mask
 	return node.Facts{
 		Slots: cmp.Or(config.Slots, len(gpus), cpus), CPUs: cpus, GPUs: gpus,
 		Version: version.String(), DataPlane: wire.DataPlane, AgentPID: os.Getpid(),

@@ -17,6 +17,7 @@ import (
 	"github.com/rankyard/rankyard/agents/nodedir"
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/environ"
+	"github.com/rankyard/rankyard/internal/slurm"
 )
 
 // errNoRunner means that no runner is alive in a state folder.
@@ -63,6 +64,9 @@ func startRunner(node nodedir.Node, jobID string) error {
 		Env:  environ.Pairs(environ.Parse(os.Environ())), Dir: "/",
 		Stdout: log, Stderr: log, ExtraFiles: []*os.File{listener},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if os.Getenv(slurm.JobVariable) != "" { // no agent will come back for it, and Slurm may not know of it
+		command.SysProcAttr.Pdeathsig = syscall.SIGHUP
 	}
 	if err := command.Start(); err != nil {
 		return err

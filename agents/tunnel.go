@@ -33,16 +33,7 @@ func (a *agent) openTunnel(ctx context.Context, question wire.Question) *wire.Fa
 
 // whileUnused covers a job that was resumed after the server had found the folder free.
 func (a *agent) whileUnused(origin string, act func()) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, s := range a.supervisors {
-		assignments, _ := s.wanted()
-		for _, assignment := range assignments {
-			if assignment.Origin == origin && (assignment.Goal == wire.Prepare || assignment.Goal == wire.Run) {
-				return false
-			}
-		}
-	}
-	act()
-	return true
+	return a.unless(func(assignment wire.Assignment) bool {
+		return assignment.Origin == origin && (assignment.Goal == wire.Prepare || assignment.Goal == wire.Run)
+	}, act)
 }
