@@ -1175,7 +1175,7 @@ paths:
       tags: [dashboard]
       summary: One part of the dashboard's page for a job
       security: []
-      responses: {"200": {$ref: "#/components/responses/Page"}}
+      responses: {"200": {$ref: "#/components/responses/Page"}, default: {$ref: "#/components/responses/Problem"}}
   /jobs/{id}:
     parameters: [{$ref: "#/components/parameters/ID"}]
     get:
@@ -1183,7 +1183,7 @@ paths:
       tags: [dashboard]
       summary: The dashboard's page for one job
       security: []
-      responses: {"200": {$ref: "#/components/responses/Page"}}
+      responses: {"200": {$ref: "#/components/responses/Page"}, default: {$ref: "#/components/responses/Problem"}}
   /nodes:
     get:
       operationId: nodesPage
@@ -1289,6 +1289,7 @@ components:
     Submission:
       x-go-type: json.RawMessage
       allOf: [{$ref: "#/components/schemas/JobSpec"}]
+      example: {name: hello, roles: {main: {ranks_per_node: 2, command: echo hello}}}
 
     Changes:
       x-go-type: json.RawMessage

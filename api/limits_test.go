@@ -41,7 +41,7 @@ func TestARefusalDoesNotWaitForTheBody(t *testing.T) {
 	assert.Equal(t, http.StatusRequestEntityTooLarge, f.head("POST /api/v1/jobs", "Content-Length: 1048577"))
 	assert.Equal(t, http.StatusRequestEntityTooLarge, f.head("PUT /api/v1/bundles/"+strings.Repeat("0", 64), "Content-Length: 100000000000"))
 	assert.Equal(t, http.StatusUnauthorized, f.as("wrong").head("POST /api/v1/jobs", "Content-Length: 10"))
-	assert.Equal(t, http.StatusRequestHeaderFieldsTooLarge, f.head("GET /api/v1/jobs", "X-Long: "+strings.Repeat("x", 80<<10)))
+	assert.Equal(t, http.StatusRequestHeaderFieldsTooLarge, f.head("GET /api/v1/jobs", "X-Long: "+strings.Repeat("x", 300<<10)))
 }
 
 func TestDeepBodiesAreRefused(t *testing.T) {

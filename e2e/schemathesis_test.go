@@ -5,6 +5,7 @@ package e2e
 import (
 	"flag"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -33,6 +34,9 @@ print("done")
 	u.ok("run", "fit.py")
 	kill(t, agent.Process.Pid) // nothing may run the commands that it makes up
 	u.write(map[string]string{"schemathesis.toml": fmt.Sprintf(`
+[checks]
+not_a_server_error.expected-statuses = ["2xx", "3xx", "4xx", 503] # the node is away
+
 [dictionaries]
 ids.values = [%q, %q]
 nodes.values = ["box"]
@@ -45,7 +49,7 @@ names.values = ["box", "loss"]
 `, u.job("fit").ID, u.job("fit").LatestCheckpoint.ID)})
 
 	for tags, secret := range map[string]string{
-		"--exclude-tag=agents":            strings.TrimSpace(u.ok("tokens", "create", "schemathesis-itself", "--role", "admin")),
+		"--exclude-tag=agents":            strings.TrimSpace(u.ok("tokens", "create", "schemathesis-itself", "--role", "admin", "--user", "admin")),
 		"--include-operation-id=joinNode": token,
 	} {
 		r := u.running("schemathesis").start("run", url+"/openapi.yaml", tags, "--header", "Authorization: Bearer "+secret,
@@ -54,7 +58,7 @@ names.values = ["box", "loss"]
 			"--exclude-checks", "positive_data_acceptance",
 			"--seed", strconv.Itoa(*schemathesisSeed), "--max-examples", strconv.Itoa(*schemathesisExamples),
 			"--generation-database", "none", "--suppress-health-check", "all", "--max-redirects", "0", "--no-color").wait()
-		assert.Zero(t, r.code, r.stdout+r.stderr)
+		assert.Zero(t, r.code, regexp.MustCompile(`(?m)^(.{300}).+`).ReplaceAllString(r.stdout+r.stderr, "$1…"))
 		t.Log(r.stdout[max(strings.LastIndex(r.stdout, "Test cases:"), 0):])
 	}
 	assert.NotContains(t, server.stderr.String(), "level=ERROR")

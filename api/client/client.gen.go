@@ -1402,7 +1402,7 @@ type Straggler struct {
 // Strings defines model for Strings.
 type Strings map[string]string
 
-// Submission defines model for Submission.
+// Submission Example: {"name":"hello","roles":{"main":{"command":"echo hello","ranks_per_node":2}}}
 type Submission = json.RawMessage
 
 // Tensor Its figures are the sums of its shards'.

@@ -50,7 +50,8 @@ type Config struct {
 	FirstToken func(url, secret string, fingerprint trust.Fingerprint)
 }
 
-const maxHeaderBytes = 64 << 10
+// With the URL, which may name 10,000 rows of a tensor.
+const maxHeaderBytes = 256 << 10
 
 // Run serves until ctx ends, and closes the listener.
 func Run(ctx context.Context, config Config) error {
