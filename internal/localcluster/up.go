@@ -196,10 +196,13 @@ func (c *Cluster) startAgents(ctx context.Context, server serverdir.Running) err
 	return nil
 }
 
-// freeName lets an agent whose folder has been deleted join again.
+// freeName lets an agent join again whose folder has been deleted, or was not restored with the database.
 func (c *Cluster) freeName(ctx context.Context, agent process) error {
-	if _, err := os.Stat(uplink.CredentialPath(agent.dir())); c.Started[agent.name] == "" || !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(uplink.CredentialPath(agent.dir())); !errors.Is(err, fs.ErrNotExist) {
 		return nil
+	}
+	if known, err := c.node(ctx, agent); err != nil || known.Name == "" && c.Started[agent.name] == "" {
+		return err
 	}
 	api, err := c.api()
 	if err == nil {
