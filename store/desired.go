@@ -124,7 +124,7 @@ func commonTo(ctx context.Context, db database, parts []part) (map[wire.Key]wire
 		var baseEnv map[string]string
 		a.Mesh = &wire.Mesh{}
 		err = row.Scan(&a.Job, &a.Attempt, &a.Goal, &a.Spec, &baseEnv, &a.Worlds, &a.Mesh.Secret, (*[]wire.MeshNode)(&a.Mesh.Nodes),
-			&a.Origin, &a.Owner, &a.Secret, &a.Storage, &a.Encrypt, &a.Orders.Saves, &a.Orders.Stop, &a.Orders.Cancel,
+			&a.Origin, &a.Owner, &a.Secret, &a.Storage, &a.Encrypt, &a.Orders.Restored, &a.Orders.Saves, &a.Orders.Stop, &a.Orders.Cancel,
 			&a.Orders.Yield, &a.Orders.Stall, &a.Orders.Pressed, &a.Orders.Failed, &a.Lost, &a.Peers, &a.OthersKeepFolders)
 		a.Spec.BaseEnv = baseEnv
 		common[a.Key] = a
@@ -132,7 +132,7 @@ func commonTo(ctx context.Context, db database, parts []part) (map[wire.Key]wire
 	}, `
 		SELECT a.job_id, a.number, CASE a.phase WHEN 'preparing' THEN 'prepare' WHEN 'running' THEN 'run' ELSE 'stop' END,
 			j.spec, j.base_env, a.worlds, a.mesh_secret::text, CASE WHEN needs_mesh THEN a.mesh_nodes END,
-			j.origin, j.owner, j.secret::text, j.storage, j.encrypted, a.saves, a.stop_ordered, j.cancelled_by <> '',
+			j.origin, j.owner, j.secret::text, j.storage, j.encrypted, a.restored, a.saves, a.stop_ordered, j.cancelled_by <> '',
 			coalesce(a.interruption ->> 'kind', ''), CASE WHEN a.alerts ->> 'stalled' = 'true' THEN (a.alerts ->> 'stalls')::int ELSE 0 END,
 			a.interruption ->> 'for' IS NOT NULL,
 			CASE WHEN a.failure ->> 'kind' IS DISTINCT FROM a.interruption ->> 'kind' THEN a.failure END,
