@@ -5,6 +5,7 @@ package runner
 import (
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -25,8 +26,8 @@ var slurmSignals = sync.OnceValue(func() chan os.Signal {
 	return signals
 })
 
-// Slurm signals one process after another, so a rank may be dead before the runner has its turn.
-const signallingTakes = 250 * time.Millisecond
+// Slurm signals children first, so a rank is often dead before the runner has its turn.
+const signallingTakes = time.Second
 
 func inAllocation() bool { return os.Getenv(slurm.JobVariable) != "" }
 
@@ -52,15 +53,22 @@ func (a *attempt) blameAllocation(exit *job.Exit) *job.Failure {
 	if !inAllocation() || a.stopping {
 		return nil
 	}
-	for exit.Signal == "SIGTERM" && len(slurmSignals()) == 0 && time.Since(exit.At) < signallingTakes {
-		time.Sleep(time.Millisecond)
-	}
 	a.takeNews()
-	if hasSaved := exit.Code == 0 && (a.report.Yielded || a.report.Halted); hasSaved || len(slurmSignals()) == 0 {
+	if hasSaved := exit.Code == 0 && (a.report.Yielded || a.report.Halted); hasSaved || !a.slurmHasSignalled(exit) {
 		return nil
 	}
 	exit.Stopped = true
 	failure := allocationEnded()
-	failure.At = exit.At.Add(-time.Second) // before whatever the ranks have raised on the signal
+	failure.At = exit.At.Add(-signallingTakes) // before whatever the ranks have raised on the signal
 	return failure
+}
+
+// slurmHasSignalled waits for the signal where one may be on its way, but once for all ranks that end together.
+func (a *attempt) slurmHasSignalled(exit *job.Exit) bool {
+	wasAwaited := func(r job.Rank) bool { return r.Exit != nil && exit.At.Sub(r.Exit.At) < 2*signallingTakes }
+	mayCome := (os.Getenv(slurm.SignalsAllVariable) != "" || exit.Signal == "SIGTERM") && !slices.ContainsFunc(a.report.Ranks, wasAwaited)
+	for mayCome && len(slurmSignals()) == 0 && time.Since(exit.At) < signallingTakes {
+		time.Sleep(time.Millisecond)
+	}
+	return len(slurmSignals()) > 0
 }
