@@ -76,7 +76,7 @@ func Start(config Config) *Vault {
 		config.Patience = 10 * time.Second
 	}
 	v := &Vault{
-		config: config, client: peer.EncryptedClient(config.Secret, config.Key, config.Patience), methods: methods(),
+		config: config, client: peer.Client(config.Secret, config.Key, config.Patience), methods: methods(),
 		folders: map[string]*folder{}, tickets: map[string]*http.Client{}, firstOf: map[int][]string{},
 	}
 	v.ctx, v.stop = context.WithCancel(context.Background())

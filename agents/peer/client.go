@@ -20,12 +20,8 @@ import (
 // Client returns a client for servers behind a Guard. A request may take any time, but fails with
 // ErrUnreachable once its peer has been silent for patience. If a kept-alive connection breaks
 // before the answer, a request whose body can be replayed is sent again, so it may arrive twice.
-func Client(secret []byte, patience time.Duration) *http.Client {
-	return EncryptedClient(secret, nil, patience)
-}
-
-// EncryptedClient is Client for servers that listen with the key, unless that is nil. URLs still begin with http.
-func EncryptedClient(secret []byte, key *psk.Key, patience time.Duration) *http.Client {
+// The key is that of the servers' listeners, or nil. URLs begin with http either way.
+func Client(secret []byte, key *psk.Key, patience time.Duration) *http.Client {
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()

@@ -51,7 +51,7 @@ func serve(t testing.TB, handler http.Handler) *httptest.Server {
 }
 
 func client(t testing.TB, patience time.Duration) *http.Client {
-	client := EncryptedClient(secret, keyOf(t), patience)
+	client := Client(secret, keyOf(t), patience)
 	t.Cleanup(client.CloseIdleConnections)
 	return client
 }
@@ -243,7 +243,7 @@ func TestEncryptedRequestsBehaveAlike(t *testing.T) {
 
 func TestEncryptedPortsRefusePlainRequests(t *testing.T) {
 	server := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a request came through") }))
-	_, err := post(Client(secret, time.Hour), server.URL, nil)
+	_, err := post(Client(secret, nil, time.Hour), server.URL, nil)
 	assert.ErrorIs(t, err, ErrUnreachable)
 }
 
@@ -270,7 +270,7 @@ func TestATicketOpensItsOwnSubjectAtItsOwnServer(t *testing.T) {
 	require.NoError(t, try(TicketClient(ticket, time.Hour), "/ada"))
 	assert.ErrorContains(t, try(TicketClient(ticket, time.Hour), "/bob"), "same secret")
 	assert.ErrorContains(t, try(TicketClient(Ticket([]byte("other"), "/ada"), time.Hour), "/ada"), "same secret")
-	assert.ErrorIs(t, try(Client([]byte(ticket), time.Hour), "/ada"), ErrUnreachable)
+	assert.ErrorIs(t, try(Client([]byte(ticket), nil, time.Hour), "/ada"), ErrUnreachable)
 }
 
 func BenchmarkSmallRequest(b *testing.B) {

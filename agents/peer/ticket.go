@@ -26,5 +26,5 @@ func TicketListener(plain net.Listener, key []byte) net.Listener {
 // TicketClient is Client for a TicketListener.
 func TicketClient(ticket string, patience time.Duration) *http.Client {
 	name, _, _ := strings.Cut(ticket, ".")
-	return EncryptedClient([]byte(ticket), psk.Named(name, []byte(ticket)), patience)
+	return Client([]byte(ticket), psk.Named(name, []byte(ticket)), patience)
 }

@@ -48,7 +48,7 @@ type Station struct {
 
 // Open takes over the config's listener.
 func Open(config Config) *Station {
-	s := &Station{config: config, client: peer.EncryptedClient(config.Secret, config.Key, 2*reachIntervals*config.Interval)}
+	s := &Station{config: config, client: peer.Client(config.Secret, config.Key, 2*reachIntervals*config.Interval)}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /time", s.serveTime)
 	routes.HandleFunc("GET /cleared/{attempt}", s.serveCleared)

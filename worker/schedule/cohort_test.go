@@ -18,7 +18,7 @@ func (c *cluster) speak(protocol string, names ...string) *cluster {
 func TestAJobWaitsUntilEnoughNodesAgree(t *testing.T) {
 	c := newCluster(t, 1, "a", "b", "c").speak("1", "a", "c").speak("2", "b")
 	c.submit("wide", sized(3, 1))
-	c.expect("wide: needs 3 nodes with 1 free slot; 2 have them (until all agents are upgraded, it can only use nodes with "+
+	c.expect("wide: needs 3 nodes with 1 free slot; 2 have them (until all agents are upgraded, it can only use nodes with " +
 		"one data-plane protocol: 1 on a, c, and 2 on b; the cluster has 3 nodes ready, the largest with 1 slot)")
 	c.speak("2", "a", "c").expect("wide: r/0-0@a r/1-1@b r/2-2@c")
 }
