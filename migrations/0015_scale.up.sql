@@ -17,6 +17,9 @@ CREATE TABLE spools (
 INSERT INTO spools SELECT job_id, attempt, node, log_offset FROM placements WHERE NOT logs_stored;
 ALTER TABLE placements DROP log_offset;
 
+-- As it is sent. A node needs it only until its ranks have started.
+ALTER TABLE attempts ALTER mesh_nodes TYPE bytea USING NULL;
+
 -- Heartbeats rewrite every row each second. With room on its page, that touches no index.
 ALTER TABLE nodes SET (fillfactor = 40);
 

@@ -138,7 +138,7 @@ func (c *change) setAttempt(ctx context.Context, jobID string, attempt job.Attem
 }
 
 // meshNodesOf is stored with a running attempt, or each of its nodes would read all the others' reports.
-func meshNodesOf(attempt job.Attempt) []wire.MeshNode {
+func meshNodesOf(attempt job.Attempt) []byte {
 	if attempt.Phase != job.PhaseRunning {
 		return nil
 	}
@@ -146,7 +146,7 @@ func meshNodesOf(attempt job.Attempt) []wire.MeshNode {
 	for i, p := range attempt.Placements {
 		nodes[i] = wire.MeshNode{Name: p.Node, Address: p.Report.MeshAddress, Vault: p.Report.VaultAddress, Pulse: p.Report.PulseAddress, Shares: p.Shares}
 	}
-	return nodes
+	return wire.PackNodes(nodes)
 }
 
 func nodesOf(attempt job.Attempt) []string {

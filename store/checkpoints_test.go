@@ -115,7 +115,7 @@ func TestOrdersReachTheNodes(t *testing.T) {
 		f.spool(nil, save(1, job.Numbered, job.CheckpointDurable))
 		a := f.desired().Assignments[0]
 		assert.Equal(t, []any{"ada", "/default", wire.Orders{}}, []any{a.Owner, a.Storage, a.Orders})
-		assert.Equal(t, []wire.MeshNode{{Name: "a", Address: "a:1", Vault: "a:2", Shares: a.Shares}}, []wire.MeshNode(a.Mesh.Nodes))
+		assert.Equal(t, wire.PackNodes([]wire.MeshNode{{Name: "a", Address: "a:1", Vault: "a:2", Shares: a.Shares}}), a.Mesh.Packed)
 		assert.NotContains(t, []string{"", a.Mesh.Secret}, a.Secret)
 
 		for _, order := range []func() error{

@@ -123,7 +123,7 @@ func commonTo(ctx context.Context, db database, parts []part) (map[wire.Key]wire
 	_, err := queryAll(ctx, db, func(row pgx.CollectableRow) (a wire.Assignment, err error) {
 		var baseEnv map[string]string
 		a.Mesh = &wire.Mesh{}
-		err = row.Scan(&a.Job, &a.Attempt, &a.Goal, &a.Spec, &baseEnv, &a.Worlds, &a.Mesh.Secret, (*[]wire.MeshNode)(&a.Mesh.Nodes),
+		err = row.Scan(&a.Job, &a.Attempt, &a.Goal, &a.Spec, &baseEnv, &a.Worlds, &a.Mesh.Secret, &a.Mesh.Packed,
 			&a.Origin, &a.Owner, &a.Secret, &a.Storage, &a.Encrypt, &a.Orders.Restored, &a.Orders.Saves, &a.Orders.Stop, &a.Orders.Cancel,
 			&a.Orders.Yield, &a.Orders.Stall, &a.Orders.Pressed, &a.Orders.Failed, &a.Lost, &a.Peers, &a.OthersKeepFolders)
 		a.Spec.BaseEnv = baseEnv

@@ -53,6 +53,9 @@ func (g *grouped[In, Out]) start(ctx context.Context, running *sync.WaitGroup, s
 }
 
 func (g *grouped[In, Out]) call(ctx context.Context, in In) (none Out, _ error) {
+	if err := ctx.Err(); err != nil {
+		return none, err
+	}
 	var out Out
 	done := make(chan error, 1)
 	select {

@@ -3,72 +3,77 @@ package wire
 import (
 	"bytes"
 	"encoding/csv"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strconv"
+
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/rankyard/rankyard/internal/job"
 )
 
 // Mesh is what an attempt's runners need to reach each other.
 type Mesh struct {
-	Secret string    `json:"secret"`
-	Nodes  MeshNodes `json:"nodes"` // in the same order for all
+	Secret string     `json:"secret"`
+	Packed []byte     `json:"nodes"` // from PackNodes
+	Nodes  []MeshNode `json:"-"`     // unpacked on arrival; in the same order for all
 }
 
 // MeshNode is one runner, and the ranks that it has.
 type MeshNode struct {
-	Name    string      `json:"name"`
-	Address string      `json:"address"`
-	Vault   string      `json:"vault"` // its report's VaultAddress
-	Pulse   string      `json:"pulse"` // and its PulseAddress
-	Shares  []job.Share `json:"shares"`
+	Name    string
+	Address string
+	Vault   string // its report's VaultAddress
+	Pulse   string // and its PulseAddress
+	Shares  []job.Share
 }
-
-// MeshNodes travels as one string of CSV. Every node gets the whole list, and as JSON's
-// objects it would be three times as long, and far slower to write and to read.
-//
-// A row is a node's name, address, vault and pulse, and then the role, first rank and
-// ranks of each share. The rest of a share concerns only its own node, and is left out.
-type MeshNodes []MeshNode
 
 const nodeColumns, shareColumns = 4, 3
 
-// MarshalText writes a row for each node.
-func (nodes MeshNodes) MarshalText() ([]byte, error) {
-	var text bytes.Buffer
-	var row []string
-	writer := csv.NewWriter(&text)
-	for _, n := range nodes {
-		row = append(row[:0], n.Name, n.Address, n.Vault, n.Pulse)
+// PackNodes writes CSV, compressed by Zstandard. Every node gets the whole list, so the
+// server packs it once, and as JSON it would be more than ten times as long.
+//
+// A row is a node's name, address, vault and pulse, and then the role, first rank and
+// ranks of each share. The rest of a share concerns only its own node, and is left out.
+func PackNodes(nodes []MeshNode) []byte {
+	rows := make([][]string, len(nodes))
+	for i, n := range nodes {
+		rows[i] = []string{n.Name, n.Address, n.Vault, n.Pulse}
 		for _, share := range n.Shares {
-			row = append(row, share.Role, strconv.Itoa(share.FirstRank), strconv.Itoa(share.Ranks))
-		}
-		if err := writer.Write(row); err != nil {
-			return nil, err
+			rows[i] = append(rows[i], share.Role, strconv.Itoa(share.FirstRank), strconv.Itoa(share.Ranks))
 		}
 	}
-	writer.Flush()
-	return text.Bytes(), writer.Error()
+	var text bytes.Buffer
+	_ = csv.NewWriter(&text).WriteAll(rows) // a buffer takes all
+	return zstd.EncodeTo(nil, text.Bytes())
 }
 
-// UnmarshalText reads what MarshalText wrote.
-func (nodes *MeshNodes) UnmarshalText(text []byte) error {
+// UnmarshalJSON also unpacks the nodes.
+func (m *Mesh) UnmarshalJSON(data []byte) error {
+	type plain Mesh
+	if err := json.Unmarshal(data, (*plain)(m)); err != nil {
+		return err
+	}
+	text, err := zstd.DecodeTo(nil, m.Packed)
+	if err != nil {
+		return fmt.Errorf("the mesh's nodes: %w", err)
+	}
 	reader := csv.NewReader(bytes.NewReader(text))
 	reader.FieldsPerRecord, reader.ReuseRecord = -1, true
-	for *nodes = make(MeshNodes, 0, bytes.Count(text, []byte("\n"))); ; {
+	for m.Nodes = make([]MeshNode, 0, bytes.Count(text, []byte("\n"))); ; {
+		var n MeshNode
 		row, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
-			return err
+		} else if err == nil {
+			n, err = meshNodeIn(row)
 		}
-		n, err := meshNodeIn(row)
 		if err != nil {
-			return fmt.Errorf("node %d of the mesh: %w", len(*nodes), err)
+			return fmt.Errorf("node %d of the mesh: %w", len(m.Nodes), err)
 		}
-		*nodes = append(*nodes, n)
+		m.Nodes = append(m.Nodes, n)
 	}
 }
 

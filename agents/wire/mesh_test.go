@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -11,16 +12,28 @@ import (
 )
 
 func TestMeshNodesSurviveTheWire(t *testing.T) {
-	sent := MeshNodes{
+	sent := []MeshNode{
 		{Name: "a", Address: "[::1]:1", Vault: "a,\"b\"\n:2", Shares: []job.Share{{Role: "train", FirstRank: 8, Ranks: 8}, {Role: "index", Ranks: 1}}},
 		{Name: "b", Pulse: "b:3"},
 	}
-	encoded, err := json.Marshal(sent)
+	pass := func(mesh Mesh) (received Mesh, err error) {
+		encoded, err := json.Marshal(mesh)
+		require.NoError(t, err)
+		err = json.Unmarshal(encoded, &received)
+		return received, err
+	}
+	atAgent, err := pass(Mesh{Secret: "s", Packed: PackNodes(sent)})
 	require.NoError(t, err)
-	var received MeshNodes
-	require.NoError(t, json.Unmarshal(encoded, &received))
-	assert.Equal(t, sent, received)
+	atRunner, err := pass(atAgent)
+	require.NoError(t, err)
+	assert.Equal(t, sent, atRunner.Nodes)
+	assert.Equal(t, "s", atRunner.Secret)
 
-	assert.ErrorContains(t, received.UnmarshalText([]byte("a,b,c,d\na,b,c,d,train,0\n")), "node 1 of the mesh: it cannot have 6 columns")
-	assert.ErrorContains(t, received.UnmarshalText([]byte("a,b,c,d,train,0,many\n")), `"many"`)
+	for text, complaint := range map[string]string{
+		"a,b,c,d\na,b,c,d,train,0\n": "node 1 of the mesh: it cannot have 6 columns",
+		"a,b,c,d,train,0,many\n":     `"many"`,
+	} {
+		_, err := pass(Mesh{Packed: zstd.EncodeTo(nil, []byte(text))})
+		assert.ErrorContains(t, err, complaint)
+	}
 }
