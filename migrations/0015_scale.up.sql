@@ -20,6 +20,11 @@ ALTER TABLE placements DROP log_offset;
 -- As it is sent. A node needs it only until its ranks have started.
 ALTER TABLE attempts ALTER mesh_nodes TYPE bytea USING NULL;
 
+-- So that a search for something rare need not read every job. pg_trgm would do this, but may not be installed.
+CREATE FUNCTION trigrams(words text) RETURNS text[] LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    RETURN ARRAY(SELECT substr(words, at, 3) FROM generate_series(1, length(words) - 2) at);
+CREATE INDEX jobs_by_trigram ON jobs USING gin ((trigrams(keywords) COLLATE "C")) WITH (gin_pending_list_limit = 256);
+
 -- Heartbeats rewrite every row each second. With room on its page, that touches no index.
 ALTER TABLE nodes SET (fillfactor = 40);
 

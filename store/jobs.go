@@ -130,8 +130,10 @@ func (s *Store) Jobs(ctx context.Context, f JobFilter) ([]job.Job, error) {
 		WHERE ($1::text[] IS NULL OR state = ANY($1)) AND ($2 = '' OR name = $2) AND ($3 = '' OR owner = $3)
 			AND ($4::jsonb[] IS NULL OR labels @> ALL($4)) AND ($5 = '' OR position < (SELECT position FROM jobs WHERE id = $5))
 			AND ($7 = '' OR keywords LIKE lower($7))
+			-- These follow from the above, but can use an index.
+			AND ($4 IS NULL OR labels @> $4[1]) AND (length($8) < 3 OR trigrams(keywords) COLLATE "C" @> trigrams(lower($8)))
 		ORDER BY position DESC LIMIT nullif($6, 0)`,
-		planAfresh, f.States, f.Name, f.Owner, f.Labels, f.Before, f.Limit, containing(f.Search))
+		planAfresh, f.States, f.Name, f.Owner, f.Labels, f.Before, f.Limit, containing(f.Search), f.Search)
 }
 
 func activeJobs(ctx context.Context, db database) ([]job.Job, error) {
