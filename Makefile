@@ -33,6 +33,7 @@ bench: bench-tools build
 	python bench/launch.py
 	python bench/kills.py
 	python bench/dataplane.py
+	python bench/encryption.py
 	python bench/checkpoints.py
 	RAY_PYTHON=$(wildcard $(TOOLS)/ray/bin/python) python bench/shuffles.py
 	DGL_PYTHON=$(wildcard $(TOOLS)/dgl/bin/python) python bench/tensors.py
