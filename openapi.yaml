@@ -1038,6 +1038,29 @@ paths:
         "204": {description: It is draining.}
         default: {$ref: "#/components/responses/Problem"}
 
+  /agent/v1/node/handover:
+    post:
+      operationId: handOverOwnNode
+      x-role: node
+      x-audited: false
+      tags: [agents]
+      summary: Ask which jobs still need the caller's draining node
+      description: >-
+        They are on it, or have not ended and have their newest checkpoint only there. Those that run
+        elsewhere are told to save, once in each attempt.
+      security: [{nodeCredential: []}]
+      responses:
+        "200":
+          description: Their ids.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jobs]
+                properties:
+                  jobs: {type: array, items: {type: string}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /agent/v1/connect:
     get:
       operationId: connectAgent

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -44,6 +45,17 @@ func (s *server) LeaveCluster(ctx context.Context, _ openapi.LeaveClusterRequest
 func (s *server) DrainOwnNode(ctx context.Context, request openapi.DrainOwnNodeRequestObject) (openapi.DrainOwnNodeResponseObject, error) {
 	_, err := s.restrict(ctx, callerOf(ctx).Name, restriction(ctx, node.Draining, request.Params.Reason))
 	return openapi.DrainOwnNode204Response{}, err
+}
+
+func (s *server) HandOverOwnNode(ctx context.Context, _ openapi.HandOverOwnNodeRequestObject) (openapi.HandOverOwnNodeResponseObject, error) {
+	n, err := s.node(ctx, callerOf(ctx).Name)
+	if err != nil {
+		return nil, err
+	}
+	awaited, err := s.Store.OrderSavesAwayFrom(ctx, n.Name, n.OnlyCopies)
+	jobs := append(append([]string{}, n.Jobs...), awaited...)
+	slices.Sort(jobs)
+	return openapi.HandOverOwnNode200JSONResponse{Jobs: slices.Compact(jobs)}, err
 }
 
 // What uname -m calls the machines that agents run on.

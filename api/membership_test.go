@@ -106,6 +106,9 @@ func TestANodeDrainsItselfAndLeaves(t *testing.T) {
 	require.NoError(t, err)
 	expect[any](f.as(box.credential), http.StatusNoContent, "POST /agent/v1/node/drain?reason=over", "")
 	assert.Equal(t, client.RestrictionKindDraining, get[client.Node](f, "/api/v1/nodes/box").Restriction.Kind)
+	dependents, err := box.linkTo(f.url).HandOver(t.Context())
+	require.NoError(t, err)
+	assert.Empty(t, dependents)
 	expect[any](f.as(box.credential), http.StatusNoContent, "DELETE /agent/v1/node", "")
 	assert.NoError(t, box.linkTo(f.url).Leave(t.Context()), "it may be repeated")
 

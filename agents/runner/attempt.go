@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -106,6 +107,9 @@ func (a *attempt) collectExits() (failures []wire.Failed) {
 				// SIGKILL before we send any came from elsewhere, the kernel perhaps.
 				killedByOthers := status.Signal() == syscall.SIGKILL && !a.killing && !r.killed
 				exit := r.exit(status, a.stopping && !killedByOthers)
+				if lost := a.blameAllocation(exit); lost != nil {
+					a.report.Failure, failures = lost, append(failures, wire.Failed{})
+				}
 				exit.OutOfMemory = exit.Failed() && wasKilled(exit) && a.memory.Recent(exit.At)
 				a.report.Ranks[i].Exit, a.changed = exit, true
 				a.plane.Depart(r.index, departure(exit), exit.Code == 0)
@@ -136,7 +140,8 @@ func (a *attempt) stop() {
 		grace = time.Until(a.graceEnds)
 	}
 	a.beginStopping(grace)
-	a.signalAll(syscall.SIGTERM, syscall.SIGCONT) // a stopped process cannot act on SIGTERM
+	_ = os.WriteFile(a.state.StopNotice(), nil, 0o600) // without it, a rank that outlasts Slurm's SIGTERM is killed after the grace
+	a.signalAll(syscall.SIGTERM, syscall.SIGCONT)      // a stopped process cannot act on SIGTERM
 }
 
 func (a *attempt) kill() {

@@ -78,6 +78,7 @@ func (r *runner) loop() {
 	signal.Notify(children, syscall.SIGCHLD)
 	// Catching these also keeps ranks from inheriting an agent's nohup.
 	signal.Notify(termination, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	slurmSignals()
 	ticks := time.Tick(ranklog.TickInterval)
 	for !r.leaving || r.busy() || len(r.flushing) > 0 || r.handOver() {
 		var stop, kill <-chan time.Time
@@ -101,10 +102,7 @@ func (r *runner) loop() {
 		case task := <-r.tasks:
 			task()
 		case received := <-termination:
-			r.leaving = true
-			r.withAttempt(func(a *attempt) {
-				a.fail(job.NewFailure(job.FailureRunnerLost, "the job's runner got "+unix.SignalName(received.(syscall.Signal))))
-			})
+			r.terminate(received.(syscall.Signal))
 		}
 		r.publish()
 		if r.next != nil && !r.busy() && !r.leaving {

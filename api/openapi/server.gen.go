@@ -2051,6 +2051,9 @@ type ServerInterface interface {
 	// DrainOwnNode Drain the caller's own node
 	// (POST /agent/v1/node/drain)
 	DrainOwnNode(w http.ResponseWriter, r *http.Request, params DrainOwnNodeParams)
+	// HandOverOwnNode Ask which jobs still need the caller's draining node
+	// (POST /agent/v1/node/handover)
+	HandOverOwnNode(w http.ResponseWriter, r *http.Request)
 	// DownloadProgram Download the server's own program
 	// (GET /agent/v1/programs/{machine})
 	DownloadProgram(w http.ResponseWriter, r *http.Request, machine Text)
@@ -2281,6 +2284,12 @@ func (_ Unimplemented) JoinNode(w http.ResponseWriter, r *http.Request) {
 // DrainOwnNode Drain the caller's own node
 // (POST /agent/v1/node/drain)
 func (_ Unimplemented) DrainOwnNode(w http.ResponseWriter, r *http.Request, params DrainOwnNodeParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// HandOverOwnNode Ask which jobs still need the caller's draining node
+// (POST /agent/v1/node/handover)
+func (_ Unimplemented) HandOverOwnNode(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2781,6 +2790,20 @@ func (siw *ServerInterfaceWrapper) DrainOwnNode(w http.ResponseWriter, r *http.R
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.DrainOwnNode(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// HandOverOwnNode operation middleware
+func (siw *ServerInterfaceWrapper) HandOverOwnNode(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.HandOverOwnNode(w, r)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -6174,6 +6197,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Post(options.BaseURL+"/agent/v1/node/drain", wrapper.DrainOwnNode)
 	})
 	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/agent/v1/node/handover", wrapper.HandOverOwnNode)
+	})
+	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/agent/v1/connect", wrapper.ConnectAgent)
 	})
 	r.Group(func(r chi.Router) {
@@ -6376,6 +6402,46 @@ type DrainOwnNodedefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response DrainOwnNodedefaultApplicationProblemPlusJSONResponse) VisitDrainOwnNodeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type HandOverOwnNodeRequestObject struct {
+}
+
+type HandOverOwnNodeResponseObject interface {
+	VisitHandOverOwnNodeResponse(w http.ResponseWriter) error
+}
+
+type HandOverOwnNode200JSONResponse struct {
+	Jobs []string `json:"jobs"`
+}
+
+func (response HandOverOwnNode200JSONResponse) VisitHandOverOwnNodeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type HandOverOwnNodedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response HandOverOwnNodedefaultApplicationProblemPlusJSONResponse) VisitHandOverOwnNodeResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -9131,6 +9197,9 @@ type StrictServerInterface interface {
 	// DrainOwnNode Drain the caller's own node
 	// (POST /agent/v1/node/drain)
 	DrainOwnNode(ctx context.Context, request DrainOwnNodeRequestObject) (DrainOwnNodeResponseObject, error)
+	// HandOverOwnNode Ask which jobs still need the caller's draining node
+	// (POST /agent/v1/node/handover)
+	HandOverOwnNode(ctx context.Context, request HandOverOwnNodeRequestObject) (HandOverOwnNodeResponseObject, error)
 	// DownloadProgram Download the server's own program
 	// (GET /agent/v1/programs/{machine})
 	DownloadProgram(ctx context.Context, request DownloadProgramRequestObject) (DownloadProgramResponseObject, error)
@@ -9497,6 +9566,30 @@ func (sh *strictHandler) DrainOwnNode(w http.ResponseWriter, r *http.Request, pa
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(DrainOwnNodeResponseObject); ok {
 		if err := validResponse.VisitDrainOwnNodeResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// HandOverOwnNode operation middleware
+func (sh *strictHandler) HandOverOwnNode(w http.ResponseWriter, r *http.Request) {
+	var request HandOverOwnNodeRequestObject
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.HandOverOwnNode(ctx, request.(HandOverOwnNodeRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "HandOverOwnNode")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(HandOverOwnNodeResponseObject); ok {
+		if err := validResponse.VisitHandOverOwnNodeResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, MutableMapping
 from pathlib import Path
 from typing import Any
 
-from . import _buckets, _internlm, _randomness, _session, _wire
+from . import _buckets, _internlm, _randomness, _session, _slurm, _wire
 from ._arguments import PathLike, whole_number
 from ._errors import Error
 from ._flatten import Flat
@@ -87,6 +87,8 @@ class Checkpoints(Mover):
         })  # fmt: skip
         self._watchers = {} if read_only else _buckets.watch(glance.modules)
         self._measured = False
+        if not read_only:
+            _slurm.outlast_sigterm()
         if not _session.attempt():  # a later one resumes first, and is in a hurry
             self._prepare(glance)
         if _session.is_solo():  # or the next command could come before the last save

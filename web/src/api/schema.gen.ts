@@ -1109,6 +1109,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/agent/v1/node/handover": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Ask which jobs still need the caller's draining node
+         * @description They are on it, or have not ended and have their newest checkpoint only there. Those that run elsewhere are told to save, once in each attempt.
+         */
+        post: operations["handOverOwnNode"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/agent/v1/connect": {
         parameters: {
             query?: never;
@@ -1429,6 +1449,17 @@ export interface components {
             /** @description YAML. */
             text: string;
         };
+        /**
+         * @example {
+         *       "name": "hello",
+         *       "roles": {
+         *         "main": {
+         *           "ranks_per_node": 2,
+         *           "command": "echo hello"
+         *         }
+         *       }
+         *     }
+         */
         Submission: components["schemas"]["JobSpec"];
         /**
          * @description A JSON merge patch of the earlier job's spec: objects merge, and null removes. `{}` changes nothing.
@@ -4050,6 +4081,29 @@ export interface operations {
             default: components["responses"]["Problem"];
         };
     };
+    handOverOwnNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Their ids. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        jobs: string[];
+                    };
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
     connectAgent: {
         parameters: {
             query?: never;
@@ -4272,6 +4326,7 @@ export interface operations {
         requestBody?: never;
         responses: {
             200: components["responses"]["Page"];
+            default: components["responses"]["Problem"];
         };
     };
     jobPage: {
@@ -4286,6 +4341,7 @@ export interface operations {
         requestBody?: never;
         responses: {
             200: components["responses"]["Page"];
+            default: components["responses"]["Problem"];
         };
     };
     nodesPage: {
