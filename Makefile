@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/bin:$(TOOLS)/bin:$(TOOLS)/env/bin:$(PATH)
 export GOTOOLCHAIN := auto
 
 .NOTPARALLEL:
-.PHONY: demo test build release generate bench lint check-generated test-go test-web demo-tools test-tools bench-tools
+.PHONY: demo test build release generate bench lint check-generated test-go test-web e2e-compose demo-tools test-tools bench-tools compose-tools
 
 demo: demo-tools build
 	rankyard up --agents 2
@@ -15,7 +15,7 @@ demo: demo-tools build
 	@echo "    $$(rankyard --local dashboard digits)"; echo
 	@echo "The cluster is still running. Stop it with: bin/rankyard down"
 
-test: lint check-generated test-go test-web
+test: lint check-generated test-go test-web e2e-compose
 
 build:
 	@tools/install go
@@ -64,6 +64,10 @@ test-go: test-tools build
 test-web: test-tools build
 	cd web && npm test
 
+e2e-compose: export PATH := $(TOOLS)/docker/usr/bin:$(TOOLS)/docker/usr/sbin:$(TOOLS)/compose/bin:$(PATH)
+e2e-compose: compose-tools
+	go test -v -count=1 -timeout 30m -exec $(CURDIR)/e2e/compose/with-engine ./e2e/compose -stand-ins $(TOOLS)/stand-ins
+
 demo-tools:
 	@tools/install demo
 
@@ -72,3 +76,6 @@ test-tools:
 
 bench-tools:
 	@tools/install bench
+
+compose-tools:
+	@tools/install compose
