@@ -83,25 +83,27 @@ func TestJobsOutliveTheirServices(t *testing.T) {
 	assert.Contains(t, u.fails("service", "install", "agent", "--", "--sever", "x"), "unknown flag: --sever")
 	assert.Contains(t, u.fails("service", "install", "agent", "--server", "x"), "go after --")
 	assert.Contains(t, u.fails("service", "install", "agent"), "the agent needs its flags")
-	assert.Contains(t, u.fails("service", "install", "server", "--user", "nosuch"), `no user "nosuch"`)
 	assert.Contains(t, u.fails("service", "uninstall", "server"), "is not installed")
 	assert.Empty(t, sh.ok("ls /usr/local/bin"), "a refusal changes nothing")
 	broken := u.start("service", "install", "server", "--", "--node-timeout", "1s").wait()
 	assert.Contains(t, broken.stdout, "--node-timeout must be at least")
 	assert.Contains(t, broken.stderr, "rankyard-server.service has ended")
 
-	login := regexp.MustCompile(`rankyard (login (\S+) .*)`).FindStringSubmatch(u.ok("service", "install", "server", "--", "--node-timeout", "5m"))
+	log := u.ok("service", "install", "server", "--", "--listen", "0.0.0.0:7420", "--node-timeout", "5m")
+	login := regexp.MustCompile(`rankyard (login .*)`).FindStringSubmatch(log)
 	require.NotNil(t, login, "the first token is shown")
 	u.ok(strings.Fields(login[1])...)
-	token := strings.TrimSpace(u.ok("tokens", "create", "nodes", "--agent"))
+	pasted := strings.TrimSpace(u.ok("nodes", "add"))
+	token := regexp.MustCompile(`RANKYARD_TOKEN=(\S+)`).FindStringSubmatch(pasted)[1]
 	const awkward, folder = "a \"b\" 'c' $HOME `d` \\e\n%n", `/var/lib/rankyard/it's "a" $node`
-	u.ok("service", "install", "agent", "--env", "AWKWARD="+awkward, "--", "--server", login[2], "--token", token, "--name", "box", "--dir", folder)
+	sh.with("AWKWARD="+awkward, "FOLDER="+folder).
+		ok(strings.Replace(pasted, " agent ", " service install agent --env AWKWARD -- ", 1) + ` --name box --dir "$FOLDER"`)
 	assert.Empty(t, sh.ok("systemd-analyze verify /etc/systemd/system/rankyard-*.service 2>&1"))
 	assert.Equal(t, "enabled\nenabled\n", systemctl.ok("is-enabled", "rankyard-agent", "rankyard-server"))
 	assert.NotContains(t, systemctl.ok("status", "--full", "rankyard-agent"), token)
 	assert.Equal(t, "600 root\n", sh.ok("stat --format '%a %U' /etc/rankyard/agent.env"))
 
-	id := u.submit("", `id -un; printenv AWKWARD; echo "${PWD%/jobs/*}"; await /run/finish`)
+	id := u.submit("", `id -un; touch ~/writable || exit; printenv AWKWARD; echo "${PWD%/jobs/*}"; await /run/finish`)
 	before := u.awaitRunning(id).Attempts[0].Ranks
 	for what, disturb := range map[string]func(){
 		"a restart":  func() { systemctl.ok("restart", "rankyard-agent", "rankyard-server") },
@@ -127,6 +129,8 @@ func TestJobsOutliveTheirServices(t *testing.T) {
 	assert.Len(t, j.Attempts, 1)
 	assert.Equal(t, "rankyard\n"+awkward+"\n"+folder+"\n", u.ok("logs", id))
 
-	u.ok("service", "install", "agent", "--user", "nobody")
-	assert.Equal(t, "nobody\n", u.ok(shell("", "id -un")...))
+	u.ok("backup", "rankyard.dump", "--dir", "/var/lib/rankyard-server/server")
+
+	sh.ok(strings.Replace(pasted, " agent ", " service install agent -- ", 1) + " --name another --run-as nobody")
+	assert.Equal(t, "nobody\n", u.ok(shell("--on another", "id -un")...))
 }

@@ -38,7 +38,7 @@ func (a *app) serviceCommand() *cobra.Command {
 			if err := chosen.Uninstall(command.Context()); err != nil {
 				return err
 			}
-			a.Notify(fmt.Sprintf("removed %s; %s and %s stay", chosen.Unit(), chosen.SettingsFile(), chosen.Home()))
+			a.Notify(fmt.Sprintf("removed %s; %s and %s stay", chosen.Unit(), chosen.SettingsFile(), chosen.Folder()))
 			return nil
 		},
 	})
@@ -51,11 +51,10 @@ func (a *app) installServiceCommand() *cobra.Command {
 		Short: "Install this program as a service, and start it",
 		Long: "Copy this program to " + service.Program + ", write a unit and its settings, and start the service, now and at boot.\n" +
 			"Run again with neither flags nor --env, it keeps the settings: that is how to upgrade. Jobs run on meanwhile.",
-		Example:   "  sudo rankyard service install agent --user ada -- --server https://10.0.0.5:7420 --token TOKEN",
+		Example:   "  sudo rankyard service install agent -- --server https://10.0.0.5:7420 --token TOKEN --run-as ada",
 		Args:      takes(1, math.MaxInt),
 		ValidArgs: slices.Sorted(maps.Keys(services)),
 	}
-	account := command.Flags().String("user", "", "run it as this user (default: as before, or else a system user of its own)")
 	env := command.Flags().StringArray("env", nil, "set a variable with `KEY=VALUE`, or pass yours on with KEY")
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		return fmt.Errorf("%w; the agent's or the server's own flags go after --", err)
@@ -71,7 +70,7 @@ func (a *app) installServiceCommand() *cobra.Command {
 				return err
 			}
 		}
-		if err := chosen.Install(command.Context(), settings, *account); err != nil {
+		if err := chosen.Install(command.Context(), settings); err != nil {
 			return err
 		}
 		a.Notify(fmt.Sprintf("starting %s with the settings in %s", chosen.Unit(), chosen.SettingsFile()))
@@ -125,6 +124,11 @@ func (a *app) serviceSettings(chosen service.Service, args, env []string) (*serv
 		return nil, fmt.Errorf("rankyard %s takes only flags, not %q", chosen.Name, flags.Arg(0))
 	case chosen == service.Agent && !flags.Changed("server") && settings.Env["RANKYARD_SERVER"] == "":
 		return nil, errors.New("the agent needs its flags, all of them: rankyard service install agent -- --server URL --token TOKEN")
+	}
+	if runAs := flags.Lookup("run-as"); runAs != nil && (!runAs.Changed || runAs.Value.String() != "") {
+		for _, name := range slices.Sorted(maps.Keys(variables)) {
+			settings.Flags = append(settings.Flags, "--keep-env="+name) // or else jobs would not see it
+		}
 	}
 	return settings, nil
 }

@@ -31,7 +31,7 @@ func checkStorage(ctx context.Context, label, location string) Finding {
 		return Storage.found(Failed, "%s: %v", label, err).remedy("use a file system with hard links, or an S3 server that honours If-None-Match")
 	case err != nil && at.IsS3():
 		return Storage.found(Failed, "%s cannot be used: %v", label, rootCause(err)).
-			remedy("give the agent AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL, or pass them to run and doctor with --env")
+			remedy("pass AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL with --env, to run and doctor or else to service install agent")
 	case err != nil:
 		return Storage.found(Failed, "%s cannot be written: %v", label, rootCause(err)).
 			remedy("create or mount that folder, and let the user with id %d write there", os.Getuid())

@@ -2,6 +2,7 @@
 package service
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
 	"strings"
 	"time"
@@ -30,14 +30,15 @@ const (
 // Service is one of the two daemons.
 type Service struct {
 	Name    string // of its subcommand
-	account string // its unit's User=, and its folder's name
+	account string // the user that its unit names, and its folder's name
+	home    string // that user's
 	ready   string // what it logs once it is of use
 }
 
 // The services that there are units for.
 var (
-	Agent  = Service{Name: "agent", account: "rankyard", ready: "msg=connected"}
-	Server = Service{Name: "server", account: "rankyard-server", ready: "msg=serving"}
+	Agent  = Service{Name: "agent", account: "rankyard", home: "/var/lib/rankyard/home", ready: "msg=connected"}
+	Server = Service{Name: "server", account: "rankyard-server", home: "/var/lib/rankyard-server", ready: "msg=serving"}
 )
 
 // Unit returns systemd's name for the service.
@@ -46,8 +47,8 @@ func (s Service) Unit() string { return "rankyard-" + s.Name + ".service" }
 // SettingsFile returns the path of the file with its flags and variables.
 func (s Service) SettingsFile() string { return "/etc/rankyard/" + s.Name + ".env" }
 
-// Home returns the folder with its data.
-func (s Service) Home() string { return "/var/lib/" + s.account }
+// Folder returns the one with its data.
+func (s Service) Folder() string { return "/var/lib/" + s.account }
 
 func (s Service) unitFile() string { return filepath.Join(unitFolder, s.Unit()) }
 
@@ -69,52 +70,34 @@ func Possible() error {
 	return nil
 }
 
-// Install copies the running program into place, and enables the service. With no settings or no
-// account, those of an earlier Install stay.
-func (s Service) Install(ctx context.Context, settings *Settings, account string) error {
-	type file struct {
-		path, text string
-		mode       fs.FileMode
-	}
+// Install copies the running program into place, and enables the service. With no settings, those of an earlier Install stay.
+func (s Service) Install(ctx context.Context, settings *Settings) error {
 	unit, err := systemd.Units.ReadFile(s.Unit())
 	if err != nil {
 		return err
 	}
-	files := []file{{s.unitFile(), string(unit), 0o644}}
 	if settings != nil {
 		text, err := settings.file()
 		if err != nil {
 			return err
 		}
-		files = append(files, file{s.SettingsFile(), text, 0o600})
-	}
-	if account != "" {
-		if err := checkAccount(ctx, account); err != nil {
+		if err := write(s.SettingsFile(), strings.NewReader(text), 0o600); err != nil {
 			return err
 		}
-		files = append(files, file{s.unitFile() + ".d/user.conf", "[Service]\nUser=" + account + "\n", 0o644})
 	}
-	if _, err := run(ctx, "systemd-sysusers", "--inline", fmt.Sprintf("u %s - Rankyard %s", s.account, s.Home())); err != nil {
+	if err := errors.Join(s.makeAccount(ctx), copyProgram(), write(s.unitFile(), bytes.NewReader(unit), 0o644)); err != nil {
 		return err
-	}
-	if err := copyProgram(); err != nil {
-		return err
-	}
-	for _, f := range files {
-		if err := write(f.path, strings.NewReader(f.text), f.mode); err != nil {
-			return err
-		}
 	}
 	_, err = run(ctx, "systemctl", "enable", s.Unit()) // which also reloads the units
 	return err
 }
 
-// checkAccount also asks id, since a static program knows no users from LDAP.
-func checkAccount(ctx context.Context, name string) error {
-	if _, err := user.Lookup(name); err != nil && exec.CommandContext(ctx, "id", "--", name).Run() != nil {
-		return fmt.Errorf("this machine has no user %q", name)
+func (s Service) makeAccount(ctx context.Context) error {
+	if _, err := run(ctx, "systemd-sysusers", "--inline", fmt.Sprintf("u %s - Rankyard %s", s.account, s.home)); err != nil {
+		return err
 	}
-	return nil
+	_, err := run(ctx, "install", "--directory", "--mode=700", "--owner", s.account, s.home)
+	return err
 }
 
 // copyProgram replaces the file and does not write into it, so runners keep the build that they have.
