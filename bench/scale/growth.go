@@ -17,6 +17,10 @@ type cost struct{ server, postgres time.Duration }
 
 func (c cost) total() time.Duration { return c.server + c.postgres }
 
+func (c cost) minus(other cost) cost {
+	return cost{c.server - other.server, c.postgres - other.postgres}
+}
+
 func (c cost) String() string { return span(c.server) + " + " + span(c.postgres) }
 
 func (c *cluster) costSoFar() cost {
@@ -28,8 +32,7 @@ func (c *cluster) costSoFar() cost {
 func (c *cluster) costOf(work func()) cost {
 	before := c.costSoFar()
 	work()
-	after := c.costSoFar()
-	return cost{after.server - before.server, after.postgres - before.postgres}
+	return c.costSoFar().minus(before)
 }
 
 // costOfASecond lets what has just happened settle first.

@@ -38,7 +38,7 @@ func main() {
 	flag.IntVar(&s.jobs, "jobs", 100_000, "ended jobs in the database, if reads are measured")
 	flag.DurationVar(&s.window, "window", 16*time.Second, "for how long each steady load is measured")
 	flag.StringVar(&s.part, "part", "", fmt.Sprint("run only one of ", parts))
-	limit := flag.Duration("limit", 6*time.Minute, "give up after this long")
+	limit := flag.Duration("limit", 5*time.Minute, "give up after this long")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
 	if s.part != "" && !slices.Contains(parts, s.part) {

@@ -27,7 +27,7 @@ func TestAllPartsWorkWithAFewAgents(t *testing.T) {
 	var tables strings.Builder
 	require.NoError(t, run(ctx, settings{binary: binary, agents: 5, jobs: 30, window: time.Second}, &tables))
 	for _, row := range []string{
-		"| Reads, with 30 jobs stored", "| A job of 40 ranks", "6,520 in all", "| All agents back", " MiB |", "| Prometheus's scrape | 1% |", "| Growth",
+		"| Reads, with 30 jobs stored", "| A job of 40 ranks", "the last of 6,520", "| All agents back", " MiB |", "| Prometheus's scrape | 1% |", "| Growth",
 	} {
 		assert.Contains(t, tables.String(), row)
 	}

@@ -58,8 +58,8 @@ func (s *spool) read(offset int64) wire.Logs {
 
 func (s *spool) expand(e entry, logs *wire.Logs) {
 	at, loss := time.Unix(0, e.at), 8/math.Sqrt(float64(1+e.step))+rand.Float64()/10
+	text := fmt.Sprintf("2026-01-01 00:00:00 INFO epoch 0 | step %8d | loss %.4f | lr 3.000e-04 | 41,280 tokens/s/GPU", e.step, loss)
 	line := func(rank int, stream job.Stream) {
-		text := fmt.Sprintf("[rank %5d] epoch 0 | step %8d | loss %.4f | lr 3.000e-04 | grad norm 0.4182 | 41,280 tokens/s", rank, e.step, loss)
 		logs.Lines = append(logs.Lines, job.LogLine{Role: s.share.Role, Rank: rank, Stream: stream, At: at, Text: text})
 	}
 	metrics := func(rank int, values map[string]job.Number) {

@@ -116,13 +116,14 @@ func (t *trial) storeLogs(ctx context.Context) error {
 		return err
 	}
 	t.row(fmt.Sprintf("Log lines stored, of %s a second for %s", whole(int(float64(steady.lines)/t.window.Seconds())), span(t.window)),
-		fmt.Sprintf("%s a second, the last after %s", whole(steady.perSecond()), span(steady.lag)), verdict(whole(linesTarget), steady.perSecond() >= linesTarget))
+		steady.String(), verdict(whole(linesTarget), steady.perSecond() >= linesTarget))
+	log.Print("a backlog")
 	backlog, err := t.measureLogs(ctx, t.wide, batchBytes/lineBytes/ranksPerNode, 0)
 	if err != nil {
 		return err
 	}
 	t.row("Log lines stored, when all nodes send a full batch at once",
-		fmt.Sprintf("%s a second, %s in all", whole(backlog.perSecond()), whole(backlog.lines)), verdict(whole(linesTarget), backlog.perSecond() >= linesTarget))
+		backlog.String(), verdict(whole(linesTarget), backlog.perSecond() >= linesTarget))
 	return nil
 }
 

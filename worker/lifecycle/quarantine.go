@@ -21,21 +21,23 @@ var brokenMachine = regexp.MustCompile(`(?i)\bECC\b|\bXid\b|uncorrectable|fallen
 // A node is quarantined for failures of different jobs, one after the other, with no success between.
 func Judge(j job.Job, nodes []node.Node, now time.Time) (changed []node.Node) {
 	attempt := j.Latest()
-	quarantined := 0
+	placed, quarantined := map[string]bool{}, 0
+	for _, p := range attempt.Placements {
+		placed[p.Node] = true
+	}
 	for _, n := range nodes {
 		if n.Restriction != nil && n.Restriction.Kind == node.Quarantined {
 			quarantined++
 		}
 	}
 	for _, n := range nodes {
-		placed := slices.ContainsFunc(attempt.Placements, func(p job.Placement) bool { return p.Node == n.Name })
 		// Jobs that were there together fail together, of one incident.
 		known := func(s node.Strike) bool {
 			return s.Job == j.ID || s.At.After(attempt.StartedAt) || s.Program != "" && s.Program == suspectedProgram(j)
 		}
 		n.Strikes = slices.DeleteFunc(slices.Clone(n.Strikes), func(s node.Strike) bool { return now.Sub(s.At) > strikesLast })
 		switch {
-		case !placed || j.Spec.Builtin || n.Restriction != nil:
+		case !placed[n.Name] || j.Spec.Builtin || n.Restriction != nil:
 		case succeeded(attempt) && len(n.Strikes) > 0:
 			n.Strikes = nil
 			changed = append(changed, n)
