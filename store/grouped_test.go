@@ -146,3 +146,31 @@ func TestOnlyAChangeOfRanksIsAnEvent(t *testing.T) {
 		assert.Equal(t, []int{0, 1, 1, 2}, counts)
 	})
 }
+
+func TestTheWorkerSleepsThroughTheFirstOfManyNodesToPrepare(t *testing.T) {
+	withCrowd(t, func(f fixture, _ wire.Key) {
+		listener := storetest.Connect(t, f.url)
+		_, err := listener.Exec(f.ctx, `LISTEN rankyard`)
+		require.NoError(t, err)
+		wakes := func(i int, report job.Report) (woken bool) {
+			report.Sequence = 1
+			require.NoError(t, f.SaveReport(f.ctx, crowdNode(i), wire.Report{Key: f.key, Report: report}))
+			_, err := listener.Exec(f.ctx, `NOTIFY rankyard, 'done'`) // notices come in commit order
+			require.NoError(t, err)
+			for {
+				notice, err := listener.WaitForNotification(f.ctx)
+				require.NoError(t, err)
+				if notice.Payload == "done" {
+					return woken
+				}
+				woken = woken || notice.Payload == string(store.TopicWorker)
+			}
+		}
+		assert.False(t, wakes(0, job.Report{Stage: job.StagePrepared}))
+		assert.True(t, wakes(1, job.Report{Stage: job.StagePrepared, Failure: &job.Failure{}}))
+		for i := 2; i < crowd-1; i++ {
+			wakes(i, job.Report{Stage: job.StagePrepared})
+		}
+		assert.True(t, wakes(crowd-1, job.Report{Stage: job.StagePrepared}))
+	})
+}

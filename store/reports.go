@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/job"
@@ -26,12 +27,13 @@ type nodeReport struct {
 	gist
 	sequence int64
 	encoded  []byte
+	calm     bool // its node has prepared or started, and nothing has gone wrong or ended
 }
 
 // SaveReport keeps a node's report unless it has a later one. From a node that was
 // lost meanwhile it takes only the news that the processes are gone.
 func (s *Store) SaveReport(ctx context.Context, name string, report wire.Report) (err error) {
-	r := nodeReport{placementKey: placementKey{report.Key, name}, gist: gist{stage: report.Stage}, sequence: report.Sequence}
+	r := nodeReport{placementKey: placementKey{report.Key, name}, gist: gist{stage: report.Stage}, sequence: report.Sequence, calm: isCalm(report.Report)}
 	var ranksErr, troublesErr error
 	if len(report.Ranks) > 0 {
 		r.ranks, ranksErr = digest(report.Ranks)
@@ -44,6 +46,12 @@ func (s *Store) SaveReport(ctx context.Context, name string, report wire.Report)
 		_, err = s.reports.call(ctx, r)
 	}
 	return err
+}
+
+func isCalm(r job.Report) bool {
+	return (r.Stage == job.StagePrepared || r.Stage == job.StageStarted) && r.Failure == nil &&
+		!slices.ContainsFunc(r.Ranks, func(rank job.Rank) bool { return rank.Exit != nil }) &&
+		!slices.ContainsFunc(slices.Collect(maps.Values(r.Peers)), func(s job.Silence) bool { return !s.Heard() })
 }
 
 func digest(value any) (int64, error) {
@@ -65,7 +73,7 @@ func (s *Store) saveReports(ctx context.Context, reports []nodeReport) ([]struct
 		if err != nil {
 			return err
 		}
-		taken, ranksChanged := map[placementKey]nodeReport{}, map[string][]string{}
+		taken, ranksChanged, reached := map[placementKey]nodeReport{}, map[string][]string{}, map[wire.Key]job.Stage{}
 		for _, r := range reports {
 			p := placements[r.placementKey]
 			if p == nil || !r.replaces(p) {
@@ -74,7 +82,9 @@ func (s *Store) saveReports(ctx context.Context, reports []nodeReport) ([]struct
 			if !p.lost && r.ranks != p.ranks {
 				ranksChanged[r.Job] = append(ranksChanged[r.Job], r.node)
 			}
-			if r.stage.Vacated() || !p.lost && r.gist != p.gist { // mere progress can wait for the worker's next look
+			if r.calm && r.stage != p.stage {
+				reached[r.Key] = r.stage
+			} else if r.stage.Vacated() || !p.lost && r.gist != p.gist { // mere progress can wait for the worker's next look
 				c.wake(TopicWorker)
 			}
 			taken[r.placementKey], p.gist, p.sequence, p.ended = r, r.gist, r.sequence, r.stage == job.StageEnded
@@ -83,8 +93,27 @@ func (s *Store) saveReports(ctx context.Context, reports []nodeReport) ([]struct
 			}
 		}
 		c.announceRanks(ranksChanged)
-		return c.updateReports(ctx, slices.Collect(maps.Values(taken)))
+		if err := c.updateReports(ctx, slices.Collect(maps.Values(taken))); err != nil {
+			return err
+		}
+		return c.wakeIfNearlyAll(ctx, reached)
 	})
+}
+
+// wakeIfNearlyAll lets the worker sleep while an attempt waits for many more nodes to reach a stage, since each
+// of its looks reads them all. It does not wait for the last, whose report another replica may be storing just now.
+func (c *change) wakeIfNearlyAll(ctx context.Context, reached map[wire.Key]job.Stage) error {
+	const few = 32
+	for key, stage := range reached {
+		behind, err := queryOne(ctx, c, pgx.RowTo[int], `
+			SELECT count(*) FROM (SELECT FROM placements WHERE job_id = $1 AND attempt = $2 AND stage <> $3 LIMIT $4) behind`,
+			key.Job, key.Attempt, stage, few)
+		if err != nil || behind < few {
+			c.wake(TopicWorker)
+			return err
+		}
+	}
+	return nil
 }
 
 // announceRanks emits one event for each job, which names a node only if there is just one.
