@@ -35,14 +35,14 @@ func (s Settings) file() (string, error) {
 		}
 		flags = append(flags, flag)
 	}
-	text := assignment(flagsVariable, strings.Join(flags, " "))
+	lines := []string{assignment(flagsVariable, strings.Join(flags, " "))}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		if !variableName.MatchString(name) || name == flagsVariable {
 			return "", fmt.Errorf("a service cannot have a variable named %q", name)
 		}
-		text += assignment(name, s.Env[name])
+		lines = append(lines, assignment(name, s.Env[name]))
 	}
-	return text, nil
+	return strings.Join(lines, ""), nil
 }
 
 func assignment(name, value string) string { return name + `="` + inQuotes.Replace(value) + "\"\n" }
