@@ -179,7 +179,7 @@ func (a *agent) drain(ctx context.Context, reason string) {
 		switch {
 		case err == nil && len(jobs) == 0 && a.isEmpty():
 			return
-		case err == nil && !slices.Equal(jobs, awaited):
+		case len(jobs) > 0 && !slices.Equal(jobs, awaited):
 			awaited = jobs
 			a.Log.Info("waiting for jobs to end, or to save elsewhere", "jobs", jobs)
 		case err != nil && !failing && ctx.Err() == nil:

@@ -25,9 +25,9 @@ func (*app) agentCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "agent",
 		Short: "Make this machine a node, in the foreground",
-		Long:  "Make this machine a node. Its jobs keep running when the agent stops, and are found again when it starts.\n" +
+		Long: "Make this machine a node. Its jobs keep running when the agent stops, and are found again when it starts.\n" +
 			"Under srun, the node has the task's cores and GPUs, and drains and leaves when the allocation ends.",
-		Args:  takes(0, 0),
+		Args: takes(0, 0),
 	}
 	config, flags := agents.Config{Log: daemonLog()}, command.Flags()
 	servers := flags.String("server", "", "the server's `URL`, or its replicas' with commas between (default: RANKYARD_SERVER)")

@@ -20,7 +20,7 @@ func (a Account) May(path string, mode uint32) bool {
 	const unchanged = -1
 	uid, gid := os.Getuid(), os.Getgid()
 	groups, _ := os.Getgroups() // it cannot fail on Linux
-	defer func() { // with no less privilege than it took to set them
+	defer func() {              // with no less privilege than it took to set them
 		_, _, _ = syscall.Setreuid(uid, unchanged), syscall.Setregid(gid, unchanged), syscall.Setgroups(groups)
 	}()
 	err := errors.Join(syscall.Setgroups(a.Groups), syscall.Setregid(a.GID, unchanged), syscall.Setreuid(a.UID, unchanged))
