@@ -15,6 +15,8 @@ const (
 	paceOfCalls = 4 * time.Millisecond
 	// One group that hangs would hold up all others.
 	groupPatience = 30 * time.Second
+	// For the group under way when the store is closed, which may have the nodes of a server that is stopping.
+	closingGrace = 2 * time.Second
 )
 
 var errClosed = errors.New("the store has been closed")
@@ -97,10 +99,11 @@ func (g *grouped[In, Out]) gather() (group []groupedCall[In, Out], full bool) {
 }
 
 func (g *grouped[In, Out]) answer(ctx context.Context, group []groupedCall[In, Out]) {
-	limited, cancel := context.WithTimeout(ctx, groupPatience)
+	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), groupPatience)
 	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(closingGrace, cancel) })()
 	outs, err := g.serve(limited, column(group, func(call groupedCall[In, Out]) In { return call.in }))
-	if err != nil && len(group) > 1 && !Unavailable(err) && limited.Err() == nil {
+	if err != nil && len(group) > 1 && !Unavailable(err) && limited.Err() == nil && ctx.Err() == nil {
 		// What Postgres refuses of one caller must not fail the others.
 		g.answer(ctx, group[:len(group)/2])
 		g.answer(ctx, group[len(group)/2:])
