@@ -14,6 +14,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/rankyard/rankyard/internal/trust"
@@ -29,7 +30,11 @@ func ConnectTo(replicas []string, token string, fingerprint trust.Fingerprint) (
 	transport.TLSClientConfig, transport.TLSHandshakeTimeout, transport.ForceAttemptHTTP2 = fingerprint.Client(), dialTimeout, false
 	transport.ResponseHeaderTimeout = time.Minute
 	transport.MaxIdleConnsPerHost = 16 // files are fetched several at a time
-	return NewClient(replicas[0], WithHTTPClient(&doer{http: &http.Client{Transport: transport}, replicas: replicas, token: token, fingerprint: fingerprint}))
+	d := &doer{http: &http.Client{Transport: transport}, token: token, fingerprint: fingerprint}
+	for _, replica := range replicas {
+		d.replicas = append(d.replicas, strings.TrimRight(replica, "/"))
+	}
+	return NewClient(d.replicas[0], WithHTTPClient(d))
 }
 
 // ErrUnreachable is wrapped by the error of a request that got no answer.

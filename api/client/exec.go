@@ -18,7 +18,7 @@ func (c *Client) DialExec(ctx context.Context, jobID string, rank ExecParams) (*
 	d := c.Client.(*doer)
 	dialer := *websocket.DefaultDialer
 	dialer.TLSClientConfig = d.fingerprint.Client()
-	return withReplicas(d, request, func(address *url.URL) (*websocket.Conn, error) {
+	return withReplicas(d, request, func(_ string, address *url.URL) (*websocket.Conn, error) {
 		conn, response, err := dialer.DialContext(ctx, "ws"+strings.TrimPrefix(address.String(), "http"), http.Header{"Authorization": {"Bearer " + d.token}})
 		switch {
 		case err == nil:

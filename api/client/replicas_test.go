@@ -43,3 +43,14 @@ func TestOnlyWhatCannotBeDoneTwiceGoesToTheNextReplica(t *testing.T) {
 	assert.Nil(t, arrived.Load())
 	assert.NoError(t, client.Discard(api.CreateToken(ctx, token)), "the next request starts with the next replica")
 }
+
+func TestAReplicaThatHangsIsLeft(t *testing.T) {
+	hanging := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	defer hanging.Close()
+	sound := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer sound.Close()
+	api, err := client.ConnectTo([]string{hanging.URL, sound.URL}, "token", "")
+	require.NoError(t, err)
+	assert.ErrorContains(t, client.Discard(api.CreateToken(t.Context(), client.TokenRequest{Name: "a"})), "it has stopped answering")
+	assert.NoError(t, client.Discard(api.GetSession(t.Context())))
+}
