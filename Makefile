@@ -39,6 +39,7 @@ bench: bench-tools build
 	DGL_PYTHON=$(wildcard $(TOOLS)/dgl/bin/python) python bench/tensors.py
 	python bench/indexes.py
 	python bench/dashboard.py
+	python bench/failover.py
 
 lint: test-tools
 	go mod tidy -diff

@@ -67,7 +67,9 @@ listen rankyard
     server a {first}
     server b {second} backup
 """)
-    with subprocess.Popen(["haproxy", "-f", folder / "haproxy.cfg"], stderr=subprocess.DEVNULL) as proxy:
+    with subprocess.Popen(
+        [shutil.which("haproxy") or "/usr/sbin/haproxy", "-f", folder / "haproxy.cfg"], stderr=subprocess.DEVNULL
+    ) as proxy:
         try:
             until(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
             yield f"http://127.0.0.1:{port}"

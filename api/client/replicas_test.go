@@ -45,7 +45,10 @@ func TestOnlyWhatCannotBeDoneTwiceGoesToTheNextReplica(t *testing.T) {
 }
 
 func TestAReplicaThatHangsIsLeft(t *testing.T) {
-	hanging := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	hanging := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body) // or it would not notice the hang-up
+		<-r.Context().Done()
+	}))
 	defer hanging.Close()
 	sound := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer sound.Close()
