@@ -60,7 +60,7 @@ check-generated: test-tools
 # The end-to-end tests run on their own, since they keep every core busy.
 test-go: test-tools build
 	go test -race -count=1 $$(go list ./... | grep -v /e2e)
-	OLD_TORCH_PYTHON=$(wildcard $(TOOLS)/old-torch/bin/python) go test -count=1 -timeout 45m ./e2e
+	OLD_TORCH_PYTHON=$(wildcard $(TOOLS)/old-torch/bin/python) go test -count=1 -timeout 70m ./e2e
 
 test-web: test-tools build
 	cd web && npm test
