@@ -17,7 +17,7 @@ import (
 
 func TestARunningJobSaysHowItGetsOn(t *testing.T) {
 	f := serve(t)
-	a := f.connect(wire.AgentProtocol)
+	a := f.connect()
 	path := "/api/v1/jobs/" + f.submit("").ID
 	key := a.await(wire.Prepare)
 	a.report(key, job.Report{Sequence: 1, Stage: job.StagePrepared, StorePorts: map[string]int{"r": 9}})

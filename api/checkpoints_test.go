@@ -27,7 +27,7 @@ type saver struct {
 
 func startSaver(t *testing.T) *saver {
 	s := &saver{fixture: serve(t)}
-	s.agent = s.connect(wire.AgentProtocol)
+	s.agent = s.connect()
 	s.path = "/api/v1/jobs/" + s.submit(`"env": {"AWS_REGION": "here"}, `).ID
 	s.key = s.agent.await(wire.Prepare)
 	for _, order := range []string{"/save", "/stop"} {

@@ -35,7 +35,7 @@ func logged(rank int, step int64, name string, value float64) job.Metrics {
 
 func TestCurves(t *testing.T) {
 	f := serve(t)
-	a := f.connect(wire.AgentProtocol)
+	a := f.connect()
 	path := "/api/v1/jobs/" + f.submit(`"max_restarts": 1,`).ID + "/metrics"
 	first := a.await(wire.Prepare)
 	a.store(wire.Logs{Key: first, Metrics: []job.Metrics{
@@ -69,7 +69,7 @@ func TestCurves(t *testing.T) {
 
 func TestASpreadsheetTakesNamesForText(t *testing.T) {
 	f := serve(t)
-	a := f.connect(wire.AgentProtocol)
+	a := f.connect()
 	path := "/api/v1/jobs/" + f.submit("").ID + "/metrics/csv"
 	a.store(wire.Logs{Key: a.await(wire.Prepare), Metrics: []job.Metrics{
 		logged(0, 1, " =cmd()", -1), logged(0, 1, "a,\"é\"\n;=1", math.Inf(1)), logged(0, 1, "\t@x", math.NaN()),

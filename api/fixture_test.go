@@ -234,7 +234,7 @@ type agent struct {
 	name, credential string
 }
 
-func (f fixture) connect(protocol int) agent { return f.connectAs("box", protocol) }
+func (f fixture) connect() agent { return f.connectAs("box") }
 
 // join returns a new node's credential.
 func (f fixture) join(name string) string {
@@ -243,8 +243,8 @@ func (f fixture) join(name string) string {
 	return credential
 }
 
-func (f fixture) connectAs(name string, protocol int) agent {
-	return f.connectWith(f.join(name), name, protocol)
+func (f fixture) connectAs(name string) agent {
+	return f.connectWith(f.join(name), name)
 }
 
 // linkTo returns the way of the agent's own code to some replicas.
@@ -266,10 +266,10 @@ func (f fixture) dial(credential, name string) agent {
 	return a
 }
 
-func (f fixture) connectWith(credential, name string, protocol int) agent {
+func (f fixture) connectWith(credential, name string) agent {
 	a := f.dial(credential, name)
 	facts := node.Facts{Slots: 2, GPUs: []node.GPU{{Index: "0"}, {Index: "1"}}}
-	require.NoError(f.t, a.Send(wire.FromAgent{Hello: &wire.Hello{Protocol: protocol, Node: name, Facts: facts, FilesAddress: name + ":9", FilesKey: []byte("key")}}))
+	require.NoError(f.t, a.Send(wire.FromAgent{Hello: &wire.Hello{Protocol: wire.AgentProtocol, Node: name, Facts: facts, FilesAddress: name + ":9", FilesKey: []byte("key")}}))
 	return a
 }
 

@@ -125,7 +125,7 @@ func TestIndexVersionsAreNotCheckpoints(t *testing.T) {
 
 func TestIndexVersionsAcrossAttempts(t *testing.T) {
 	f := serve(t)
-	agent, id := f.connect(wire.AgentProtocol), f.submit(`"max_restarts": 1, `).ID
+	agent, id := f.connect(), f.submit(`"max_restarts": 1, `).ID
 	first := runNext(f, agent, wire.Key{Job: id})
 	first.build(first.version(1, job.IndexReady), first.version(2, job.IndexBuilding))
 	first.exit(1)

@@ -153,7 +153,7 @@ func TestEventsResumeFromTheLastID(t *testing.T) {
 
 func TestAJobFromSubmissionToFailure(t *testing.T) {
 	f := serve(t)
-	a := f.connect(wire.AgentProtocol)
+	a := f.connect()
 	id := f.submit(`"base_env": {"PASSWORD": "hunter2"}, `).ID
 	key := a.await(wire.Prepare)
 	assert.NotContains(t, string(f.call("GET /api/v1/jobs/"+id, "").body), "hunter2")
@@ -220,7 +220,7 @@ func TestBundles(t *testing.T) {
 	}
 	assert.EqualValues(t, len(content), get[client.Bundle](f, "/api"+path).Bytes)
 
-	box := f.connect(wire.AgentProtocol)
+	box := f.connect()
 	expect[any](f.as(box.credential), http.StatusForbidden, "GET /agent"+path, "")
 	f.submit(fmt.Sprintf(`"bundle": "%x", `, sha256.Sum256([]byte(content))))
 	box.await(wire.Prepare)

@@ -74,11 +74,11 @@ func TestJoiningCanBeRepeatedButNotWithAnothersSecret(t *testing.T) {
 func TestANodeSpeaksOnlyForItself(t *testing.T) {
 	s := startSaver(t)
 	credential := s.join("other")
-	message, err := s.connectWith(credential, "box", wire.AgentProtocol).Receive()
+	message, err := s.connectWith(credential, "box").Receive()
 	require.NoError(t, err)
 	assert.Contains(t, message.Refusal, `the credential is other's, and cannot speak for "box"`)
 
-	other := s.connectWith(credential, "other", wire.AgentProtocol)
+	other := s.connectWith(credential, "other")
 	other.report(s.key, job.Report{Sequence: 99, Stage: job.StageEnded})
 	require.NoError(t, other.Send(wire.FromAgent{Logs: &wire.Logs{Key: s.key, To: 1, Lines: []job.LogLine{{Role: "r", Text: "forged"}}}}))
 	for message = (wire.FromServer{}); message.Stored == nil; {
@@ -101,7 +101,7 @@ func TestRemovingANodeHangsUpAndItsJobsLoseIt(t *testing.T) {
 
 func TestANodeDrainsItselfAndLeaves(t *testing.T) {
 	f := serve(t)
-	box := f.connect(wire.AgentProtocol)
+	box := f.connect()
 	_, err := box.Receive()
 	require.NoError(t, err)
 	expect[any](f.as(box.credential), http.StatusNoContent, "POST /agent/v1/node/drain?reason=over", "")
@@ -113,7 +113,7 @@ func TestANodeDrainsItselfAndLeaves(t *testing.T) {
 	assert.NoError(t, box.linkTo(f.url).Leave(t.Context()), "it may be repeated")
 
 	expect[any](f, http.StatusNoContent, "DELETE /api/v1/tokens/box", "")
-	_, err = f.connect(wire.AgentProtocol).Receive()
+	_, err = f.connect().Receive()
 	require.NoError(t, err)
 	assert.Nil(t, get[client.Node](f, "/api/v1/nodes/box").Restriction, "a new node of that name starts afresh")
 }

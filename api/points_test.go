@@ -18,7 +18,7 @@ import (
 
 func TestMetricPoints(t *testing.T) {
 	f := serve(t)
-	a := f.connect(wire.AgentProtocol)
+	a := f.connect()
 	path := "/api/v1/jobs/" + f.submit("").ID + "/metrics"
 	assert.JSONEq(t, `{"items": []}`, string(f.call("GET "+path, "").body))
 

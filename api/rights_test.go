@@ -87,7 +87,7 @@ func TestAMemberControlsOnlyTheirOwnJobs(t *testing.T) {
 
 func TestOnlyItsOwnerSeesTheValuesOfAJobsVariables(t *testing.T) {
 	f := serve(t)
-	ada, box := f.as(f.newToken("ada", "member")), f.connect(wire.AgentProtocol)
+	ada, box := f.as(f.newToken("ada", "member")), f.connect()
 	id := expect[client.Job](ada, http.StatusCreated, "POST /api/v1/jobs",
 		`{"env": {"KEY": "s3cret"}, "base_env": {"BASE": "s3cret"}, "roles": {"r": {"command": "true", "env": {"OWN": "s3cret"}}}}`).ID
 	assert.Equal(t, "s3cret", box.awaitAssignment(func(wire.Assignment) bool { return true }).Spec.Env["KEY"])

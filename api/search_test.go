@@ -24,7 +24,7 @@ func TestJobsAreSearched(t *testing.T) {
 
 func TestALogIsSearchedPagedBackAndDownloaded(t *testing.T) {
 	f := serve(t)
-	a := f.connect(wire.AgentProtocol)
+	a := f.connect()
 	path := "/api/v1/jobs/" + f.submit("").ID + "/logs"
 	batch := wire.Logs{Key: a.await(wire.Prepare)}
 	for _, text := range []string{"Loss 1", "50% done", "\x1b[31mloss\x1b[0m é\a", "end"} {
