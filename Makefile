@@ -40,6 +40,7 @@ bench: bench-tools build
 	python bench/indexes.py
 	python bench/dashboard.py
 	python bench/failover.py
+	go run ./bench/scale
 
 lint: test-tools
 	go mod tidy -diff

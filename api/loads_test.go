@@ -14,7 +14,7 @@ import (
 
 func TestANodeHasItsLatestLoadWhileItIsReady(t *testing.T) {
 	f := serve(t)
-	a, b := f.connectAs("a"), f.connectAs("b", wire.AgentProtocol)
+	a, b := f.connectAs("a"), f.connectAs("b")
 	for _, connected := range []agent{a, b} {
 		_, err := connected.Receive()
 		require.NoError(t, err)
