@@ -25,7 +25,7 @@ import (
 // startPair returns the two nodes of a running job.
 func startPair(t *testing.T) (a, b *saver) {
 	f := serve(t)
-	a, b = &saver{fixture: f, agent: f.connectAs("a")}, &saver{fixture: f, agent: f.connectAs("b", wire.AgentProtocol)}
+	a, b = &saver{fixture: f, agent: f.connectAs("a")}, &saver{fixture: f, agent: f.connectAs("b")}
 	id := expect[client.Job](f, http.StatusCreated, "POST /api/v1/jobs", `{"roles": {"r": {"nodes": 2, "command": "python fit.py"}}}`).ID
 	for _, s := range []*saver{a, b} {
 		s.path, s.key = "/api/v1/jobs/"+id, s.agent.await(wire.Prepare)
