@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -110,15 +111,33 @@ func TestATicketOpensOneFolder(t *testing.T) {
 	address, err := files.serveOn("127.0.0.1")
 	require.NoError(t, err)
 	assert.Equal(t, address, files.listener.Addr().String(), "it listens on loopback only")
+	clientFor := func(location string) *http.Client {
+		return peer.TicketClient(wire.Ticket(files.key, location), time.Minute)
+	}
 	create := func(ticketFor, location string) error {
 		at, err := storage.Parse(location)
 		require.NoError(t, err)
-		client := peer.TicketClient(wire.Ticket(files.key, ticketFor), time.Minute)
-		return remote.Store(client, "http://"+address+"/files", at).Create(t.Context(), "file", nil)
+		return remote.Store(clientFor(ticketFor), "http://"+address+"/files", at).Create(t.Context(), "owner/000001", nil)
 	}
 	require.NoError(t, create("nodes:ada", "nodes:ada"))
-	assert.FileExists(t, filepath.Join(dir.Storage(), "ada", "file"))
+	assert.FileExists(t, filepath.Join(dir.Storage(), "ada", "owner/000001"))
 	require.Error(t, create("nodes:ada", "nodes:bob"))
 	assert.NoDirExists(t, filepath.Join(dir.Storage(), "bob"))
 	assert.ErrorIs(t, create("s3://bucket", "s3://bucket"), fs.ErrInvalid)
+
+	// Within it, only what belongs to checkpoints.
+	require.NoError(t, os.WriteFile(uplink.CredentialPath(string(dir)), []byte("secret"), 0o600))
+	at, err := storage.Parse(string(dir))
+	require.NoError(t, err)
+	whole, ctx := remote.Store(clientFor(string(dir)), "http://"+address+"/files", at), t.Context()
+	_, err = whole.Get(ctx, "credential.json")
+	for _, err := range []error{
+		err, whole.ReadAt(ctx, "credential.json", make([]byte, 1), 0), whole.Delete(ctx, "credential.json"),
+		whole.Put(ctx, "credential.json", storage.Bytes("forged")), whole.Create(ctx, "new", nil),
+	} {
+		assert.ErrorIs(t, err, fs.ErrInvalid)
+	}
+	listed, err := whole.List(ctx, "", 9)
+	require.NoError(t, err)
+	assert.Equal(t, []storage.File{{Name: "storage/ada/owner/000001"}}, listed)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/storage"
 	"github.com/rankyard/rankyard/internal/storage/remote"
+	"github.com/rankyard/rankyard/internal/stored"
 )
 
 // fileServer lets runners on other nodes reach checkpoints on this node's disks, also
@@ -38,7 +39,8 @@ func newFileServer(dir nodedir.Node, log *slog.Logger) *fileServer {
 		if at.IsS3() || at.IsRelative() {
 			return nil, fmt.Errorf("%w: %s is no folder on a node", fs.ErrInvalid, at)
 		}
-		return at.Open(storage.Environment{NodeStorage: dir.Storage()})
+		store, err := at.Open(storage.Environment{NodeStorage: dir.Storage()})
+		return stored.Confine(store), err // the server gives tickets for whatever folder a node has named
 	}
 	routes := http.NewServeMux()
 	routes.Handle("/files", peer.Guard(ticketFor, remote.Handler(open)))

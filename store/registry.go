@@ -50,6 +50,9 @@ func (c *change) register(ctx context.Context, jobID string, record job.Checkpoi
 	if err != nil {
 		return err
 	}
+	if before.Durable > 0 && before.Job != jobID { // a job may delete another's, or find it damaged, but not say where it is
+		record = job.Checkpoint{ID: record.ID, State: record.State, Error: record.Error}
+	}
 	after := before
 	if after.Checkpoint = before.Merge(record); after.Kind != "" {
 		after.Job = cmp.Or(before.Job, jobID)

@@ -254,7 +254,7 @@ func (l *lead) explain(context.Context, nothing) (string, error) {
 func (l *lead) ping(ctx context.Context, _ nothing) (nothing, error) {
 	result := l.pings.DoChan("", func() (any, error) {
 		for _, at := range l.desk.locations {
-			_, errs := callProbe.each(l.ctx, l.folder, peersOf(l.desk.crew), probe{at, markerName()})
+			_, errs := callProbe.each(l.ctx, l.folder, peersOf(l.desk.crew), probe{at, stored.MarkerName()})
 			if err := cmp.Or(errs...); err != nil {
 				return nil, err
 			}

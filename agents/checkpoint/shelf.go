@@ -60,8 +60,6 @@ type probed struct {
 	HasFiles   bool `json:"has_files"`
 }
 
-func markerName() string { return stored.OwnerDir + "/ping-" + stored.NewToken() }
-
 func (f *folder) probe(ctx context.Context, p probe) (result probed, err error) {
 	place, err := f.place(site{Location: p.Location})
 	if err == nil && p.Marker != "" {
@@ -80,7 +78,7 @@ func (f *folder) probe(ctx context.Context, p probe) (result probed, err error) 
 }
 
 func writeReadDelete(ctx context.Context, store storage.Store) error {
-	name := markerName()
+	name := stored.MarkerName()
 	if err := store.Put(ctx, name, storage.Bytes(name)); err != nil {
 		return err
 	}
@@ -99,7 +97,7 @@ func sees(ctx context.Context, place stored.Place, marker string) bool {
 // surveyToWrite proves that every node can write, read and delete, and finds out whether they share the folder.
 // When taking over, nodes that cannot be reached are left out.
 func (d *desk) surveyToWrite(ctx context.Context, at storage.Location, takingOver bool) (*shelf, error) {
-	f, marker := d.folder, markerName()
+	f, marker := d.folder, stored.MarkerName()
 	own, err := f.place(site{Location: at})
 	if err == nil {
 		err = own.Store.Create(ctx, marker, nil)
