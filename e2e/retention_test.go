@@ -21,7 +21,7 @@ ry.log(1, loss=0.5)
 checkpoints.save(1)
 checkpoints.wait()
 `})
-	for flag, complaint := range map[string]string{"--keep-logs=90": "such as 12h, 90d", "--max-log-size=0": "or unlimited", "--max-usage-points=-1": "or unlimited"} {
+	for flag, complaint := range map[string]string{"--keep-logs=90": "such as 12h, 90d", "--keep-logs=6m": "months or minutes", "--max-log-size=0": "or unlimited", "--max-usage-points=-1": "or unlimited"} {
 		assert.Contains(t, u.fails("server", flag), complaint)
 	}
 	url := u.emptyDatabases("cluster")[0]

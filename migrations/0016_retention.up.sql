@@ -1,3 +1,9 @@
+-- What an operator has said once, and must not have to repeat: a start that forgot it would delete data.
+CREATE TABLE settings (
+    name  text PRIMARY KEY,
+    value jsonb NOT NULL
+);
+
 -- How far each kind of pruning has got through the jobs, in the order of their ends.
 CREATE TABLE pruning_cursors (
     kind     text PRIMARY KEY,

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -13,16 +15,39 @@ import (
 	"github.com/rankyard/rankyard/worker/retention"
 )
 
-func retentionFlags(command *cobra.Command) *retention.Policy {
-	flags, policy := command.Flags(), retention.Default
-	flags.Var((*days.Value)(&policy.Logs), "keep-logs", "how long a job's log stays after its end, such as 12h, 90d, 2w or forever")
-	flags.Var((*days.Value)(&policy.Metrics), "keep-metrics", "the same for its metrics")
-	flags.Var((*days.Value)(&policy.Events), "keep-events", "the same for its events, and nodes'")
-	flags.Var((*days.Value)(&policy.Code), "keep-code", "the same for its shipped code, which also stays while it has a checkpoint")
-	flags.Var((*days.Value)(&policy.Audit), "keep-audit", "how long an entry of the audit trail stays")
-	flags.Var((*logSize)(&policy.LogBytes), "max-log-size", "beyond this, a job's log keeps its start and its newest lines; or unlimited")
-	flags.Var((*pointCount)(&policy.UsagePoints), "max-usage-points", "the same for each metric of what a job's ranks use")
-	return &policy
+// retentionFlags returns what has been given. The rest stays as the database has it.
+func retentionFlags(command *cobra.Command) func() retention.Changes {
+	policy, values := retention.Default, map[string]*int64{}
+	keep := func(name string, value *time.Duration, usage string) {
+		command.Flags().Var(keepingTime{(*days.Value)(value)}, name, usage)
+		values[name] = (*int64)(value)
+	}
+	keep("keep-logs", &policy.Logs, "how long a job's log stays after its end, such as 12h, 90d, 2w, 1y or forever; every --keep and --max flag is remembered")
+	keep("keep-metrics", &policy.Metrics, "the same for its metrics")
+	keep("keep-events", &policy.Events, "the same for its events, and nodes'")
+	keep("keep-code", &policy.Code, "the same for its shipped code, which also stays while it has a checkpoint")
+	keep("keep-audit", &policy.Audit, "how long an entry of the audit trail stays")
+	command.Flags().Var((*logSize)(&policy.LogBytes), "max-log-size", "beyond this, a job's log keeps its start and its newest lines; or unlimited")
+	command.Flags().Var((*pointCount)(&policy.UsagePoints), "max-usage-points", "the same for each metric of what a job's ranks use")
+	values["max-log-size"], values["max-usage-points"] = &policy.LogBytes, &policy.UsagePoints
+	return func() retention.Changes {
+		changes := retention.Changes{}
+		for name, value := range values {
+			if command.Flags().Changed(name) {
+				changes[name] = *value
+			}
+		}
+		return changes
+	}
+}
+
+type keepingTime struct{ *days.Value }
+
+func (t keepingTime) Set(text string) error {
+	if strings.HasSuffix(strings.ToLower(strings.TrimSpace(text)), "m") {
+		return errors.New("m could mean months or minutes; give days or seconds, such as 180d")
+	}
+	return t.Value.Set(text)
 }
 
 const unlimited = "unlimited"

@@ -35,7 +35,7 @@ func (a *app) serverCommand() *cobra.Command {
 			return err
 		}
 		config := server.Config{DatabaseURL: cmp.Or(*databaseURL, os.Getenv(environ.DatabaseURL)), NodeTimeout: *nodeTimeout, Encrypt: *encrypt, Log: daemonLog()}
-		config.Retention = *policy
+		config.Retention = policy()
 		if config.Storage, err = canonicalStorage(*defaultStorage); err != nil {
 			return fmt.Errorf("--storage: %w", err)
 		}

@@ -13,14 +13,14 @@ const Day = 24 * time.Hour
 
 const longest = 100 * 365 * Day
 
-// Parse takes 90d, 2w, or whatever time.ParseDuration does. It returns 0 for "forever" and "never".
+// Parse takes 90d, 2w, 1y, or whatever time.ParseDuration does. It returns 0 for "forever" and "never".
 func Parse(text string) (time.Duration, error) {
 	text = strings.ToLower(strings.TrimSpace(text))
 	if text == "forever" || text == "never" {
 		return 0, nil
 	}
 	span, err := time.ParseDuration(text)
-	for suffix, unit := range map[string]time.Duration{"d": Day, "w": 7 * Day} {
+	for suffix, unit := range map[string]time.Duration{"d": Day, "w": 7 * Day, "y": 365 * Day} {
 		if number, has := strings.CutSuffix(text, suffix); has {
 			var count float64
 			count, err = strconv.ParseFloat(number, 64)

@@ -12,7 +12,7 @@ import (
 
 func TestParse(t *testing.T) {
 	for text, want := range map[string]time.Duration{
-		"90d": 90 * days.Day, "2W": 14 * days.Day, "1.5d": 36 * time.Hour, "1h30m": 90 * time.Minute, "forever": 0, "never": 0,
+		"90d": 90 * days.Day, "2W": 14 * days.Day, "1y": 365 * days.Day, "1.5d": 36 * time.Hour, "1h30m": 90 * time.Minute, "forever": 0, "never": 0,
 	} {
 		span, err := days.Parse(text)
 		require.NoError(t, err)

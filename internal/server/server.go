@@ -42,7 +42,7 @@ type Config struct {
 	Storage     string // where jobs keep checkpoints by default; empty for the nodes' own disks
 	Encrypt     bool   // new jobs' traffic between runners
 	Webhook     webhook.Settings
-	Retention   retention.Policy
+	Retention   retention.Changes
 	Log         *slog.Logger
 	TLS         TLS
 	Limits      gate.Limits // the zero value for the defaults
@@ -98,6 +98,11 @@ func serve(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	policy, err := retention.Change(ctx, database, config.Retention)
+	if err != nil {
+		return err
+	}
+	config.Log.Info("older data is removed", "keep", policy)
 	tlsConfig, fingerprint, err := config.TLS.configure(ctx, database)
 	if err != nil {
 		return err
@@ -139,7 +144,7 @@ func serve(ctx context.Context, config Config) error {
 		}
 		worker.Worker{Store: database, NodeTimeout: config.NodeTimeout, Log: config.Log}.Run(ctx)
 	})
-	background.Go(func() { config.Retention.Run(ctx, database, config.Log) })
+	background.Go(func() { retention.Run(ctx, database, config.Log) })
 	background.Go(func() { stop(database.AwaitNewerSchema(ctx)) })
 	background.Go(func() {
 		<-ctx.Done()

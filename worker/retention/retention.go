@@ -1,6 +1,6 @@
 // Package retention bounds what the database keeps of logs, metrics, events, code and the audit trail.
 // It never takes a job's record, its registry, or anything on a node or in storage.
-// Of the replicas, the one that holds the pruner works, by its own policy.
+// Of the replicas, the one that holds the pruner works, by the policy in the database.
 package retention
 
 import (
@@ -17,30 +17,64 @@ import (
 // A batch is followed by a rest of so many times its length, so a backlog takes a third of one core at most.
 const restFactor = 2
 
+const retryAfter = time.Minute
+
 // Policy says what is kept. A zero field sets no bound.
 type Policy struct {
-	Logs, Metrics, Events, Code time.Duration // after a job's end
-	Audit                       time.Duration
-	LogBytes                    int64 // of one job
-	UsagePoints                 int64 // of one of Rankyard's own metrics, in one job
+	Logs        time.Duration `json:"keep-logs"` // after a job's end, as are the next three
+	Metrics     time.Duration `json:"keep-metrics"`
+	Events      time.Duration `json:"keep-events"`
+	Code        time.Duration `json:"keep-code"`
+	Audit       time.Duration `json:"keep-audit"`
+	LogBytes    int64         `json:"max-log-size"`     // of one job
+	UsagePoints int64         `json:"max-usage-points"` // of one of Rankyard's own metrics, in one job
 }
 
-// Default is a server's policy unless it is told otherwise.
+// Changes has new values for some of a Policy's fields, by their names in JSON.
+type Changes map[string]int64
+
+// Default is a cluster's policy until it is changed.
 var Default = Policy{
 	Logs: 90 * days.Day, Metrics: 365 * days.Day, Events: 90 * days.Day, Code: 180 * days.Day, Audit: 365 * days.Day,
 	LogBytes: 1 << 30, UsagePoints: 1_000_000,
 }
 
+const settingsName = "retention"
+
+// Change stores what is to be different from now on, and returns the whole policy.
+func Change(ctx context.Context, database *store.Store, changes Changes) (Policy, error) {
+	if len(changes) > 0 {
+		if err := database.ChangeSettings(ctx, settingsName, changes); err != nil {
+			return Policy{}, err
+		}
+	}
+	policy := Default
+	err := database.ReadSettings(ctx, settingsName, &policy)
+	return policy, err
+}
+
+// LogValue implements slog.LogValuer.
+func (p Policy) LogValue() slog.Value {
+	return slog.GroupValue(
+		slog.Any("logs", days.Value(p.Logs)), slog.Any("metrics", days.Value(p.Metrics)), slog.Any("events", days.Value(p.Events)),
+		slog.Any("code", days.Value(p.Code)), slog.Any("audit", days.Value(p.Audit)),
+		slog.Int64("log_bytes", p.LogBytes), slog.Int64("usage_points", p.UsagePoints))
+}
+
 // Run prunes whenever it holds the pruner, until ctx ends.
-func (p Policy) Run(ctx context.Context, database *store.Store, log *slog.Logger) {
+func Run(ctx context.Context, database *store.Store, log *slog.Logger) {
 	rest := func(worked time.Duration) { wake.Sleep(ctx, restFactor*worked) }
-	for ; ctx.Err() == nil; wake.Sleep(ctx, p.interval()) {
+	for ; ctx.Err() == nil; wake.Sleep(ctx, retryAfter) {
 		err := database.HoldPruner(ctx, rest, func(pruner *store.Pruner) error {
 			for {
-				if err := p.Apply(ctx, pruner); err != nil {
+				policy, err := Change(ctx, database, nil)
+				if err == nil {
+					err = policy.Apply(ctx, pruner)
+				}
+				if err != nil {
 					return err
 				}
-				wake.Sleep(ctx, p.interval())
+				wake.Sleep(ctx, policy.interval())
 			}
 		})
 		if ctx.Err() == nil && !store.Unavailable(err) { // the worker reports that the database is away

@@ -343,3 +343,17 @@ func TestCodeThatIsAskedForAsItIsJudgedStays(t *testing.T) {
 	require.NoError(t, <-pruned)
 	assert.Equal(t, []string{"wanted"}, f.bundles())
 }
+
+func TestAStartThatSaysNothingKeepsWhatWasSaid(t *testing.T) {
+	database, err := store.Open(t.Context(), storetest.URL(t))
+	require.NoError(t, err)
+	defer database.Close()
+	want := retention.Default
+	want.Logs, want.LogBytes = 0, 5<<20
+	var policy retention.Policy
+	for _, changes := range []retention.Changes{{"keep-logs": 0}, {"max-log-size": 5 << 20}, {}} {
+		policy, err = retention.Change(t.Context(), database, changes)
+		require.NoError(t, err)
+	}
+	assert.Equal(t, want, policy)
+}
