@@ -44,7 +44,7 @@ type server struct {
 	definition *openapi3.T
 	router     *chi.Mux
 	tunnels    *hub.Tunnels
-	gate       *gate.Gate[store.Hash]
+	gate       *gate.Gate
 }
 
 // New returns the router for all routes.
@@ -54,7 +54,7 @@ func New(config Config) (*chi.Mux, error) {
 		return nil, fmt.Errorf("reading openapi.yaml: %w", err)
 	}
 	s := &server{Config: config, definition: definition, router: chi.NewRouter(), tunnels: hub.NewTunnels(config.Store)}
-	s.gate = gate.New[store.Hash](config.Limits)
+	s.gate = gate.New(config.Limits)
 	s.registerMetrics()
 	s.router.Use(s.guard)
 	s.routeDashboard()

@@ -49,16 +49,15 @@ func (s *server) authenticate(e *exchange, operation *openapi3.Operation) (leave
 		return nil, err
 	}
 	e.hash = store.HashOf(brought.secret)
-	if err := s.gate.MayCheck(e.hash, e.address(), time.Now()); err != nil {
+	refusal := s.gate.Check(e.request.Context(), e.address(), func() bool {
+		e.caller, err = s.tokenOf(e, brought)
+		_, wrong := errors.AsType[*problem](err)
+		return wrong
+	})
+	if err = cmp.Or(refusal, err); err != nil {
 		return nil, err
 	}
-	if e.caller, err = s.tokenOf(e, brought); err == nil {
-		return s.gate.Enter(e.hash, e.caller.ID, time.Now())
-	}
-	if _, wrong := errors.AsType[*problem](err); wrong {
-		s.gate.Failed(e.hash, e.address(), time.Now())
-	}
-	return nil, err
+	return s.gate.Enter(e.caller.ID)
 }
 
 func (s *server) tokenOf(e *exchange, brought credential) (store.Token, error) {

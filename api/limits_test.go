@@ -86,7 +86,6 @@ func TestOpenStreamsAreCounted(t *testing.T) {
 
 func TestGuessingIsSlowedButLocksNobodyOut(t *testing.T) {
 	f := serveWith(t, func(l *gate.Limits) { l.FailureRate, l.FailureBurst = 0, 2 })
-	get[client.Token](f, "/api/v1/session")
 	for i, status := range []int{http.StatusUnauthorized, http.StatusUnauthorized, http.StatusTooManyRequests} {
 		expect[any](f.as(fmt.Sprint("ry_", i)), status, "GET /api/v1/session", "")
 	}

@@ -87,8 +87,13 @@ func (s *server) joinCommand(e *exchange, servers []string, token string) string
 		pin, fingerprint = " -k --pinnedpubkey "+s.Fingerprint.ForCurl(), " --fingerprint "+string(s.Fingerprint)
 	}
 	const program = "~/.rankyard/bin/rankyard"
-	return fmt.Sprintf(`curl -fsSg%s -H 'Authorization: Bearer %s' --create-dirs -o %s '%s/agent/v1/programs/'$(uname -m) && chmod +x %[3]s && `+
-		`RANKYARD_TOKEN=%[2]s %[3]s agent --server '%[5]s'%[6]s`, pin, token, program, servers[0], strings.Join(servers, ","), fingerprint)
+	fetches := make([]string, len(servers))
+	for i, server := range servers { // beside the old file, since that may be running
+		fetches[i] = fmt.Sprintf(`curl -fsSg%s --connect-timeout 5 -H 'Authorization: Bearer %s' --create-dirs -o %s.new '%s/agent/v1/programs/'$(uname -m)`,
+			pin, token, program, server)
+	}
+	return fmt.Sprintf(`%s && chmod +x %s.new && mv %[2]s.new %[2]s && RANKYARD_TOKEN=%s %[2]s agent --server '%[4]s'%s`,
+		strings.Join(fetches, " || "), program, token, strings.Join(servers, ","), fingerprint)
 }
 
 // urlForNodes is the URL that the caller has used, unless only this machine can, and there is another.

@@ -53,7 +53,7 @@ func TestANameIsItsFirstAgentsUntilItIsRemoved(t *testing.T) {
 	expect[any](f, http.StatusNoContent, "DELETE /api/v1/nodes/box", "")
 	expect[any](f, http.StatusNotFound, "DELETE /api/v1/nodes/box", "")
 	assert.ErrorIs(t, connect(dir, ""), uplink.ErrRemoved)
-	assert.ErrorContains(t, connect(dir, token), "revoked")
+	assert.ErrorContains(t, connect(dir, token), "needs a new join token", "as when systemd starts it again")
 	assert.NoError(t, connect(dir, f.newToken("again", "join")))
 }
 
@@ -109,6 +109,7 @@ func TestANodeDrainsItselfAndLeaves(t *testing.T) {
 	dependents, err := box.linkTo(f.url).HandOver(t.Context())
 	require.NoError(t, err)
 	assert.Empty(t, dependents)
+	expect[any](f.as(box.credential), http.StatusOK, "POST /agent/v1/node/handover", "")
 	expect[any](f.as(box.credential), http.StatusNoContent, "DELETE /agent/v1/node", "")
 	assert.NoError(t, box.linkTo(f.url).Leave(t.Context()), "it may be repeated")
 
@@ -139,4 +140,16 @@ func TestTheServerGivesOutItsProgram(t *testing.T) {
 	assert.Equal(t, "\x7fELF", string(joiner.call("GET /agent/v1/programs/"+machine, "").body[:4]))
 	assert.Contains(t, expect[client.Problem](joiner, http.StatusNotFound, "GET /agent/v1/programs/vax", "").Detail, "install Rankyard on the node")
 	assert.Equal(t, "/default", get[client.Cluster](f, "/api/v1/cluster").Storage)
+}
+
+func TestAJobCannotMoveAnothersCheckpoint(t *testing.T) {
+	s := startSaver(t)
+	s.spool(false, saved(1, job.CheckpointDurable))
+	other := &saver{fixture: s.fixture, agent: s.connectAs("other")}
+	s.submit("")
+	other.key = other.agent.await(wire.Prepare)
+	forged := saved(1, job.CheckpointDurable)
+	forged.Path = "/elsewhere"
+	other.spool(false, forged)
+	assert.Equal(t, "/ckpt/1", get[client.Checkpoint](s.fixture, "/api/v1/checkpoints/c1").Path)
 }

@@ -54,7 +54,7 @@ func (s *server) checkControl(ctx context.Context, jobID, deed string) error {
 
 // shownTo hides the values of a job's variables from all but the user who set them. A built-in job has another job's.
 func shownTo(caller store.Token, j job.Job) job.Job {
-	if caller.User != j.Owner || j.Spec.Builtin {
+	if caller.User != j.Owner || caller.Role == store.Viewer || j.Spec.Builtin {
 		j.Spec = j.Spec.WithoutValues()
 	}
 	return j

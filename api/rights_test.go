@@ -26,7 +26,7 @@ var opensTo = map[string]string{
 		deleteIndexVersion pinIndexVersion unpinIndexVersion searchIndex getBundle putBundle`,
 	"admin": `cordonNode drainNode uncordonNode removeNode listTokens createToken revokeToken listAudit`,
 	"join":  `joinNode downloadProgram`,
-	"node":  `connectAgent acceptTunnel downloadBundle locatePath drainOwnNode leaveCluster`,
+	"node":  `connectAgent acceptTunnel downloadBundle locatePath drainOwnNode handOverOwnNode leaveCluster`,
 }
 
 func TestEveryRouteWithNoTokenAndWithEachRole(t *testing.T) {
@@ -98,6 +98,8 @@ func TestOnlyItsOwnerSeesTheValuesOfAJobsVariables(t *testing.T) {
 	for _, line := range []string{"GET /api/v1/jobs", "GET /api/v1/jobs/" + id, "POST /api/v1/jobs/" + id + "/cancel", "GET /api/v1/audit", "GET /metrics"} {
 		assert.NotContains(t, string(f.call(line, "").body), "s3cret", line)
 	}
+	screen := expect[client.NewToken](f, http.StatusCreated, "POST /api/v1/tokens", `{"name": "screen", "user": "ada", "role": "viewer"}`)
+	assert.Equal(t, job.Hidden, get[client.Job](f.as(screen.Secret), "/api/v1/jobs/"+id).Spec.Env["KEY"])
 	assert.Empty(t, get[client.JobPage](f, "/api/v1/jobs?search=s3cret").Items)
 }
 

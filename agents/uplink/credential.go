@@ -1,7 +1,9 @@
 package uplink
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +20,8 @@ type credential struct {
 	Version int    `json:"version"`
 	Node    string `json:"node"`
 	Secret  string `json:"secret"`
+	// JoinedWith is the hash of the join token, so that a node which was removed does not come back by merely being restarted.
+	JoinedWith []byte `json:"joined_with,omitempty"`
 }
 
 // CredentialPath returns the file in an agent's folder that speaks for its node.
@@ -41,8 +45,17 @@ func (l *Link) loadCredential() error {
 	}
 }
 
-func (l *Link) renewCredential() error {
-	fresh := credential{Version: 1, Node: l.config.Node, Secret: secret.New()}
+func (l *Link) tokenHash() []byte {
+	hash := sha256.Sum256([]byte(l.config.JoinToken))
+	return hash[:]
+}
+
+func (l *Link) hasNewToken() bool { return !bytes.Equal(l.credential.Load().JoinedWith, l.tokenHash()) }
+
+func (l *Link) renewCredential() error { return l.keep(secret.New()) }
+
+func (l *Link) keep(secret string) error {
+	fresh := credential{Version: 1, Node: l.config.Node, Secret: secret, JoinedWith: l.tokenHash()}
 	l.credential.Store(&fresh)
 	return atomicfile.WriteJSON(CredentialPath(l.config.Dir), fresh)
 }
@@ -50,6 +63,8 @@ func (l *Link) renewCredential() error {
 func (l *Link) join(ctx context.Context) error {
 	body, _ := json.Marshal(map[string]string{"node": l.config.Node, "secret": l.secret()}) // plain data
 	err := l.tell(ctx, http.MethodPost, "/agent/v1/node", l.config.JoinToken, body)
-	l.joined = err == nil
+	if l.joined = err == nil; l.joined && l.hasNewToken() {
+		_ = l.keep(l.secret()) // it may have given up root, and then comes back once after a removal
+	}
 	return err
 }

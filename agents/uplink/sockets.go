@@ -19,7 +19,7 @@ import (
 const redialInterval = 20 * time.Millisecond
 
 // Connect opens the agent's websocket, and first joins if need be. A node that
-// was removed joins anew only when its agent is started again.
+// was removed joins anew only when its agent is started with another token.
 func (l *Link) Connect(ctx context.Context) (*websocket.Conn, error) {
 	socket, err := l.connect(ctx)
 	switch {
@@ -27,11 +27,14 @@ func (l *Link) Connect(ctx context.Context) (*websocket.Conn, error) {
 	case statusOf(err) == http.StatusUnauthorized && l.joined:
 		l.joined = false // the last agent died too soon, or the database has been restored
 		socket, err = l.connect(ctx)
-	case errors.Is(err, ErrRemoved) && !l.connected:
+	case errors.Is(err, ErrRemoved) && !l.connected && l.hasNewToken():
 		l.joined = false
 		if err = l.renewCredential(); err == nil {
 			socket, err = l.connect(ctx)
 		}
+	}
+	if errors.Is(err, ErrRemoved) {
+		return nil, fmt.Errorf("%w; to join again it needs a new join token, which this makes: rankyard nodes add", err)
 	}
 	// Later on, a wrong certificate may be a renewal that somebody will mend.
 	if errors.Is(err, ErrRefused) || errors.Is(err, trust.ErrUntrusted) && !l.connected {

@@ -1,7 +1,8 @@
-// Package gate keeps one caller from taking a replica for itself. It refuses at once, and never queues.
+// Package gate keeps one caller from taking a replica for itself.
 package gate
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"sync"
@@ -30,12 +31,12 @@ func (r Refusal) Error() string { return string(r) }
 
 const forgetAfter = 10 * time.Minute
 
-// Gate counts by credential, which is a Secret, by token, and by address.
-type Gate[Secret comparable] struct {
-	limits Limits
+// Gate counts by token and by address.
+type Gate struct {
+	limits   Limits
+	suspects chan struct{} // a place for each check under way for an address that is over its limit
 
 	mu        sync.Mutex // guards the rest
-	proven    map[Secret]time.Time
 	tokens    map[int64]*allowance
 	addresses map[string]*allowance
 	sweptAt   time.Time
@@ -48,41 +49,48 @@ type allowance struct {
 }
 
 // New returns a gate that has seen nobody.
-func New[Secret comparable](limits Limits) *Gate[Secret] {
-	return &Gate[Secret]{limits: limits, proven: map[Secret]time.Time{}, tokens: map[int64]*allowance{}, addresses: map[string]*allowance{}}
+func New(limits Limits) *Gate {
+	return &Gate{limits: limits, suspects: make(chan struct{}, 2), tokens: map[int64]*allowance{}, addresses: map[string]*allowance{}}
 }
 
-// MayCheck says whether a credential is worth a look in the database. One that has worked
-// always is, so that a broken script does not lock out all others behind its proxy.
-func (g *Gate[Secret]) MayCheck(secret Secret, address string, now time.Time) error {
+// Check has a credential looked up, and returns a Refusal if that is one wrong one too many. A right one always
+// passes, since everybody behind a proxy has one address; but a flood gets only two of the database's connections.
+func (g *Gate) Check(ctx context.Context, address string, isWrong func() bool) error {
+	g.mu.Lock()
+	suspect := g.addresses[address] != nil && g.addresses[address].Tokens() < 1
+	g.mu.Unlock()
+	if suspect {
+		select {
+		case g.suspects <- struct{}{}:
+			defer func() { <-g.suspects }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if !isWrong() {
+		return nil
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if _, proven := g.proven[secret]; !proven && g.addresses[address] != nil && g.addresses[address].TokensAt(now) < 1 {
-		return Refusal(fmt.Sprintf("%s has sent more than %d wrong credentials a second", address, g.limits.FailureRate))
+	now := time.Now()
+	g.sweep(now)
+	if !allowanceIn(g.addresses, address, g.limits.FailureRate, g.limits.FailureBurst, now).Allow() {
+		return Refusal(fmt.Sprintf("the credential is wrong, and %s has sent more than %d such in a second", address, g.limits.FailureRate))
 	}
 	return nil
 }
 
-// Failed counts a wrong credential.
-func (g *Gate[Secret]) Failed(secret Secret, address string, now time.Time) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.sweep(now)
-	delete(g.proven, secret)
-	allowanceIn(g.addresses, address, g.limits.FailureRate, g.limits.FailureBurst, now).AllowN(now, 1)
-}
-
 // Enter counts a request whose credential is right, until leave is called.
-func (g *Gate[Secret]) Enter(secret Secret, token int64, now time.Time) (leave func(), err error) {
+func (g *Gate) Enter(token int64) (leave func(), err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	now := time.Now()
 	g.sweep(now)
-	g.proven[secret] = now
 	a := allowanceIn(g.tokens, token, g.limits.Rate, g.limits.Burst, now)
 	if a.open >= g.limits.Open {
 		return nil, Refusal(fmt.Sprintf("this token has %d requests or streams open already", a.open))
 	}
-	if !a.AllowN(now, 1) {
+	if !a.Allow() {
 		return nil, Refusal(fmt.Sprintf("this token has made more than %d requests a second", g.limits.Rate))
 	}
 	a.open++
@@ -102,13 +110,12 @@ func allowanceIn[Key comparable](all map[Key]*allowance, key Key, perSecond, bur
 }
 
 // sweep wants mu held.
-func (g *Gate[Secret]) sweep(now time.Time) {
+func (g *Gate) sweep(now time.Time) {
 	if now.Sub(g.sweptAt) < time.Minute {
 		return
 	}
 	g.sweptAt = now
 	idle := func(a *allowance) bool { return a.open == 0 && now.Sub(a.usedAt) > forgetAfter }
-	maps.DeleteFunc(g.proven, func(_ Secret, at time.Time) bool { return now.Sub(at) > 24*time.Hour })
 	maps.DeleteFunc(g.tokens, func(_ int64, a *allowance) bool { return idle(a) })
 	maps.DeleteFunc(g.addresses, func(_ string, a *allowance) bool { return idle(a) })
 }

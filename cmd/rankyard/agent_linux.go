@@ -14,6 +14,7 @@ import (
 
 	"github.com/rankyard/rankyard/agents"
 	"github.com/rankyard/rankyard/agents/cache"
+	"github.com/rankyard/rankyard/agents/uplink"
 	"github.com/rankyard/rankyard/internal/account"
 	"github.com/rankyard/rankyard/internal/days"
 	"github.com/rankyard/rankyard/internal/environ"
@@ -21,7 +22,10 @@ import (
 	"github.com/rankyard/rankyard/internal/target"
 )
 
-func (*app) agentCommand() *cobra.Command {
+// The systemd unit does not restart an agent that has ended with this.
+const exitRemoved = exitCode(3)
+
+func (a *app) agentCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "agent",
 		Short: "Make this machine a node, in the foreground",
@@ -61,7 +65,11 @@ func (*app) agentCommand() *cobra.Command {
 		if err := account.Conceal(); err != nil {
 			return err
 		}
-		return agents.Run(command.Context(), config)
+		if err = agents.Run(command.Context(), config); errors.Is(err, uplink.ErrRemoved) {
+			a.Notify(err.Error())
+			return exitRemoved
+		}
+		return err
 	}
 	return command
 }

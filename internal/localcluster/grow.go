@@ -28,6 +28,9 @@ func (c *Cluster) MakeRoom(ctx context.Context, spec job.Spec, notify func(strin
 		}
 	}
 	if !c.Growable {
+		if needed := nodesNeeded(spec); needed > c.Agents {
+			notify(fmt.Sprintf("the local cluster has %s, and keeps the size that up gave it; enlarge it with: rankyard up --agents %d", words.Count(c.Agents, "agent"), needed))
+		}
 		return nil
 	}
 	for _, name := range spec.On {

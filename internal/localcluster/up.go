@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
@@ -196,12 +195,20 @@ func (c *Cluster) startAgents(ctx context.Context, server serverdir.Running) err
 	return nil
 }
 
-// freeName lets an agent join again whose folder has been deleted, or was not restored with the database.
+// freeName lets an agent join again that has been removed, or whose folder has been deleted, or was not restored with the database.
 func (c *Cluster) freeName(ctx context.Context, agent process) error {
-	if _, err := os.Stat(uplink.CredentialPath(agent.dir())); !errors.Is(err, fs.ErrNotExist) {
+	if agent.pid() != 0 {
 		return nil
 	}
-	if known, err := c.node(ctx, agent); err != nil || known.Name == "" && c.Started[agent.name] == "" {
+	known, err := c.node(ctx, agent)
+	if err != nil || known.Name == "" && c.Started[agent.name] == "" {
+		return err
+	}
+	credential := uplink.CredentialPath(agent.dir())
+	if _, err := os.Stat(credential); err == nil && known.Name != "" {
+		return nil
+	}
+	if err := os.RemoveAll(credential); err != nil {
 		return err
 	}
 	api, err := c.api()

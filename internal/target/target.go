@@ -63,7 +63,7 @@ func Resolve(home string, forceLocal bool) (Target, error) {
 	}
 	chosen := local
 	if named := cmp.Or(os.Getenv("RANKYARD_SERVER"), saved.URL); named != "" {
-		urls, err := CleanURLs(named, false)
+		urls, err := CleanURLs(named, fingerprint != "")
 		if err != nil {
 			return Target{}, fmt.Errorf("RANKYARD_SERVER: %w", err)
 		}

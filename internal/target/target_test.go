@@ -1,6 +1,7 @@
 package target
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -45,10 +46,17 @@ func TestResolve(t *testing.T) {
 	assert.Equal(t, local, resolve("127.0.0.1:1", "", false))
 	assert.Equal(t, local, resolve("other", "given", true))
 
-	t.Setenv("RANKYARD_TOKEN", "")
+	t.Setenv("RANKYARD_SERVER", "http://other")
+	t.Setenv("RANKYARD_FINGERPRINT", strings.Repeat("ab", 32))
 	_, err := Resolve(home, false)
+	assert.ErrorContains(t, err, "has no TLS")
+
+	t.Setenv("RANKYARD_SERVER", "other")
+	t.Setenv("RANKYARD_TOKEN", "")
+	_, err = Resolve(home, false)
 	assert.ErrorContains(t, err, "there is no token for https://other", "a saved token must not go to another server")
 
+	t.Setenv("RANKYARD_FINGERPRINT", "")
 	require.NoError(t, Forget(home))
 	assert.Equal(t, local, resolve("", "", false))
 }
