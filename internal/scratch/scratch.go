@@ -1,10 +1,17 @@
 // Package scratch makes files that are gone with their last user, however that ends.
 package scratch
 
-import "os"
+import (
+	"cmp"
+	"os"
+)
 
 // File returns a file with no name in a folder, or with "", in the system's temporary one.
 func File(dir string) (*os.File, error) {
+	// A kill between creating a file and removing its name would leave it behind.
+	if file, err := nameless(cmp.Or(dir, os.TempDir())); err == nil {
+		return file, nil
+	}
 	file, err := os.CreateTemp(dir, "rankyard-")
 	if err != nil {
 		return nil, err
