@@ -44,9 +44,9 @@ func (u user) serveBalanced() balancedCluster {
 	return c
 }
 
-// as makes a user with a new token.
+// as makes a member with a new token, by the admin's login.
 func (c balancedCluster) as(name string) user {
-	return c.with("RANKYARD_SERVER="+c.url, "RANKYARD_TOKEN="+strings.TrimSpace(c.ok("tokens", "create", name)))
+	return c.with("RANKYARD_SERVER="+c.url, "RANKYARD_TOKEN="+strings.TrimSpace(c.with("RANKYARD_SERVER", "RANKYARD_TOKEN").ok("tokens", "create", name)))
 }
 
 func (u user) jobFolder(node, id string) string { return filepath.Join(u.nodeDir(node), "jobs", id) }

@@ -75,6 +75,7 @@ func TestAgentsAndCommandsMoveToTheOtherReplicaAndNothingRunsTwice(t *testing.T)
 			r := watched.wait()
 			require.Zero(t, r.code, r.stderr)
 			assert.Equal(t, []int{2, 2}, []int{strings.Count(r.stdout, "before"), strings.Count(r.stdout, "after")})
+			u = u.with("RANKYARD_SERVER=" + urls[1] + "," + urls[0]) // or each new command would first wait for one that is frozen
 			for _, id := range queued {
 				u.ok("wait", id)
 				assert.Len(t, u.job(id).Attempts, 1)

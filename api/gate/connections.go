@@ -19,7 +19,6 @@ func Listener(inner net.Listener, most int, log *slog.Logger) net.Listener {
 	var files syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil && files.Cur < uint64(most+spareFiles) {
 		most = max(int(files.Cur)-spareFiles, int(files.Cur)/2)
-		log.Warn("the limit on open files allows fewer connections than usual; raise it with ulimit -n", "connections", most)
 	}
 	return &listener{Listener: inner, most: int64(most), log: log, warnings: rate.Sometimes{Interval: time.Minute}}
 }
@@ -43,7 +42,7 @@ func (l *listener) Accept() (net.Conn, error) {
 			return counted{conn, sync.OnceFunc(func() { l.open.Add(-1) })}, nil
 		}
 		_ = conn.Close()
-		l.warnings.Do(func() { l.log.Warn("connections are being refused, since so many are open", "limit", l.most) })
+		l.warnings.Do(func() { l.log.Warn("connections are being refused, since so many are open; a low ulimit -n lowers the limit", "limit", l.most) })
 	}
 }
 
