@@ -42,7 +42,9 @@ func (l *listener) Accept() (net.Conn, error) {
 			return counted{conn, sync.OnceFunc(func() { l.open.Add(-1) })}, nil
 		}
 		_ = conn.Close()
-		l.warnings.Do(func() { l.log.Warn("connections are being refused, since so many are open; a low ulimit -n lowers the limit", "limit", l.most) })
+		l.warnings.Do(func() {
+			l.log.Warn("connections are being refused, since so many are open; a low ulimit -n lowers the limit", "limit", l.most)
+		})
 	}
 }
 
