@@ -75,7 +75,8 @@ func (j training) strayFiles(n *node) (stray []string) {
 	return stray
 }
 
-var keptByDesign = regexp.MustCompile(`^/(agent\.\w+|instance|lock|bundles/\w+|sdk/\w+/.*|jobs/\w+/(hosts|records\.txt|train\.py)|` +
+var keptByDesign = regexp.MustCompile(`^/(agent\.\w+|credential\.json|instance|lock|(bundles|shipped)/\w+|sdk/\w+/.*|` +
+	`jobs/\w+/(hosts|records\.txt|train\.py)|` +
 	`storage/jobs/\w+/default/(owner/\d+(\.alive|\.saved)?|\d+/\w[\w.-]+\.(safetensors|manifest\.json)))$`)
 
 // checkDisks wants the two checkpoints that the script keeps, whole wherever they are, and no others.

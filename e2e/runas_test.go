@@ -74,7 +74,8 @@ while not os.path.exists("go"):
 	// Only root can store the credential of a node that joins anew.
 	kill(t, root.join("b", url, token, "--run-as", "nobody").Process.Pid)
 	u.ok("nodes", "remove", "b", "--force")
-	kill(t, root.join("b", url, token, "--run-as", "nobody").Process.Pid)
+	newToken := strings.TrimSpace(u.ok("tokens", "create", "again", "--agent"))
+	kill(t, root.join("b", url, newToken, "--run-as", "nobody").Process.Pid)
 
 	// The checkpoint is on the first node's disk alone, so its agent serves it.
 	root.join("b", url, "", "--run-as", "nobody")
