@@ -4,6 +4,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/gorilla/websocket"
 )
 
@@ -15,6 +18,10 @@ const (
 	patience        = 7 * time.Second
 	maxMessageBytes = 32 << 20
 )
+
+// Messages are read by the second version of Go's JSON package, which takes a third of
+// the time. These options make it accept all that the first version writes.
+var decoding = json.JoinOptions(jsonv1.FormatDurationAsNano(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // Conn is one end of an agent's websocket. One goroutine may receive while any
 // number send.
@@ -53,7 +60,11 @@ func (c *Conn[In, Out]) Receive() (message In, err error) {
 	if err = c.socket.SetReadDeadline(time.Now().Add(patience)); err != nil {
 		return message, err
 	}
-	if err = c.socket.ReadJSON(&message); err == nil {
+	_, content, err := c.socket.NextReader()
+	if err != nil {
+		return message, err
+	}
+	if err = json.UnmarshalRead(content, &message, decoding); err == nil {
 		c.hear()
 	}
 	return message, err
