@@ -1,7 +1,7 @@
 //go:build linux
 
 // Scale measures a real server and a real Postgres under simulated agents, and prints
-// the tables of docs/scale.md.
+// the tables of docs/benchmarks.md.
 package main
 
 import (
