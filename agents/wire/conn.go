@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"sync"
 	"time"
 
@@ -22,6 +23,8 @@ const (
 // Messages are read by the second version of Go's JSON package, which takes a third of
 // the time. These options make it accept all that the first version writes.
 var decoding = json.JoinOptions(jsonv1.FormatDurationAsNano(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // Conn is one end of an agent's websocket. One goroutine may receive while any
 // number send.
@@ -64,7 +67,14 @@ func (c *Conn[In, Out]) Receive() (message In, err error) {
 	if err != nil {
 		return message, err
 	}
-	if err = json.UnmarshalRead(content, &message, decoding); err == nil {
+	// Decoding as it arrives would copy a large value anew for each of its frames.
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buffer)
+	buffer.Reset()
+	if _, err = buffer.ReadFrom(content); err != nil {
+		return message, err
+	}
+	if err = json.Unmarshal(buffer.Bytes(), &message, decoding); err == nil {
 		c.hear()
 	}
 	return message, err

@@ -19,6 +19,7 @@ func assertReadAsTheWriterWould[Message any](t require.TestingT, written []byte)
 	var want, got Message
 	require.NoError(t, stdjson.Unmarshal(written, &want))
 	require.NoError(t, json.Unmarshal(written, &got, decoding))
+	clear(written) // as the next message overwrites its buffer
 	assert.Equal(t, want, got)
 }
 
