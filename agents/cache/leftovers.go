@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankyard/rankyard/agents/nodedir"
 	"github.com/rankyard/rankyard/agents/wire"
 )
 
@@ -34,7 +35,7 @@ func (c Cache) Sweep(now time.Time) (err error) {
 		}
 	}
 	for _, entry := range entriesOf(c.Node.JobFolders()) {
-		if jobID, isCopy := strings.CutPrefix(entry.Name(), ".unpacking-"); isCopy { // no rank has run in it
+		if jobID, isCopy := strings.CutPrefix(entry.Name(), nodedir.UnpackingPrefix); isCopy { // no rank has run in it
 			c.Unless(func(a wire.Assignment) bool { return a.Job == jobID }, func() { remove(c.Node.JobFolders(), entry.Name()) })
 		}
 	}

@@ -50,6 +50,9 @@ func (n Node) Bundles() string { return filepath.Join(string(n), "bundles") }
 // JobFolders returns the folder of every JobFolder.
 func (n Node) JobFolders() string { return filepath.Join(string(n), "jobs") }
 
+// UnpackingPrefix and a job's id name, in JobFolders, a folder whose code is still being unpacked.
+const UnpackingPrefix = ".unpacking-"
+
 // SetupRecords returns the folder of every SetupRecord.
 func (n Node) SetupRecords() string { return filepath.Join(string(n), "setups") }
 

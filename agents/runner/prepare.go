@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/rankyard/rankyard/agents/nodedir"
 	"github.com/rankyard/rankyard/agents/spool"
 	"github.com/rankyard/rankyard/agents/wire"
 	"github.com/rankyard/rankyard/internal/bundle"
@@ -110,7 +111,7 @@ func (r *runner) jobFolder(a wire.Assignment) (string, error) {
 	if isFolder(folder) {
 		return folder, nil
 	}
-	draft := filepath.Join(filepath.Dir(folder), ".unpacking-"+a.Job)
+	draft := filepath.Join(filepath.Dir(folder), nodedir.UnpackingPrefix+a.Job)
 	defer os.RemoveAll(draft)
 	if err := errors.Join(os.RemoveAll(r.node.SetupRecord(a.Origin)), os.RemoveAll(draft), os.MkdirAll(draft, 0o700)); err != nil {
 		return "", err

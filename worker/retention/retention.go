@@ -48,6 +48,10 @@ func Change(ctx context.Context, database *store.Store, changes Changes) (Policy
 			return Policy{}, err
 		}
 	}
+	return storedPolicy(ctx, database)
+}
+
+func storedPolicy(ctx context.Context, database *store.Store) (Policy, error) {
 	policy := Default
 	err := database.ReadSettings(ctx, settingsName, &policy)
 	return policy, err
@@ -67,7 +71,7 @@ func Run(ctx context.Context, database *store.Store, log *slog.Logger) {
 	for ; ctx.Err() == nil; wake.Sleep(ctx, retryAfter) {
 		err := database.HoldPruner(ctx, rest, func(pruner *store.Pruner) error {
 			for {
-				policy, err := Change(ctx, database, nil)
+				policy, err := storedPolicy(ctx, database)
 				if err == nil {
 					err = policy.Apply(ctx, pruner)
 				}
