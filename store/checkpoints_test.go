@@ -90,6 +90,24 @@ func TestRecordsMayComeInAnyOrder(t *testing.T) {
 	})
 }
 
+func TestARepeatedRecordLosesNothingAndIsAnnouncedOnce(t *testing.T) {
+	withPlacedJob(t, func(f fixture) {
+		written := func(step int64) job.Checkpoint {
+			record := save(step, job.Numbered, job.CheckpointDurable, "a", "b")
+			record.Blocked, record.Durable = time.Millisecond, time.Second
+			return record
+		}
+		found := func(step int64) job.Checkpoint { return save(step, job.Numbered, job.CheckpointDurable, "b") }
+		f.spool(nil, written(1), written(1), found(1), found(2), written(2))
+		for _, want := range []job.Checkpoint{written(1), written(2)} {
+			got, err := f.Checkpoint(f.ctx, want.ID)
+			require.NoError(t, err)
+			assert.Equal(t, []any{want.Nodes, want.Blocked, want.Durable}, []any{got.Nodes, got.Blocked, got.Durable}, want.ID)
+		}
+		assert.Equal(t, []string{"durable", "durable"}, f.checkpointEvents())
+	})
+}
+
 func TestNoRecordWedgesItsBatch(t *testing.T) {
 	withPlacedJob(t, func(f fixture) {
 		odd := "\x00\xff"

@@ -116,9 +116,6 @@ func storableCheckpoint(record job.Checkpoint) job.Checkpoint {
 		*text = words.Storable(*text)
 	}
 	record.At = storableTime(record.At)
-	if record.State == job.CheckpointDurable {
-		record.Durable = max(record.Durable, 1) // by which it is known to have been committed
-	}
 	return record
 }
 

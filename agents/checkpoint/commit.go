@@ -59,7 +59,7 @@ func (l *lead) store(p *progress, record *job.Checkpoint) error {
 	if u.shelf.nodes {
 		record.Nodes = u.shelf.nodeNames(u.targets)
 	}
-	l.desk.attempt.Reporter.Record(*record)
+	u.report(*record)
 	if l.standIn || p.late {
 		return nil // only a role's first node is told what is pinned, and only until its attempt has ended
 	}

@@ -111,7 +111,7 @@ func (l *lead) preserve(ctx context.Context, attempt int) (*job.Checkpoint, erro
 	}
 	l.preserved = &preservation{record, err}
 	for _, p := range held {
-		callSettle.each(l.ctx, l.folder, p.nodes(), settlement{p.ID, p.durable}) // a node that misses this will ask
+		callSettle.each(l.ctx, l.folder, p.nodes(), settlement{ID: p.ID, Durable: p.durable}) // a node that misses this will ask
 	}
 	return record, err
 }

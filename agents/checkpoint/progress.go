@@ -33,6 +33,7 @@ type progress struct {
 	staged   bool            // it will be no more complete than it is
 	whole    bool            // it can be restored from memory
 	durable  bool
+	reported []job.Checkpoint // its commit, and what was deleted after that
 	done     bool
 	failure  error // with which it ended
 }
@@ -171,23 +172,6 @@ func (l *lead) plan(p *progress) (streamed bool, err error) {
 	return streamed, nil
 }
 
-func (l *lead) record(p *progress) job.Checkpoint {
-	last := p.Crew[len(p.Crew)-1]
-	record := job.Checkpoint{
-		ID: p.ID.String(), State: job.CheckpointStaged, Role: l.desk.role, Attempt: p.Attempt, Step: p.Step, Kind: p.Kind,
-		Ranks: last.First + last.Ranks, Folder: l.shelfFor(p.Kind).location.String(), At: p.At, Blocked: p.blocked,
-	}
-	if p.manifest != nil {
-		record.Bytes = p.manifest.Bytes()
-	}
-	if p.Kind == job.InMemory {
-		for _, h := range p.holders {
-			record.Nodes = append(record.Nodes, h.Node)
-		}
-	}
-	return record
-}
-
 // conclude tells the nodes, the registry and the ranks how a save has ended.
 func (l *lead) conclude(p *progress, record job.Checkpoint, err error) {
 	var failure *protocol.Error
@@ -213,7 +197,8 @@ func (l *lead) conclude(p *progress, record job.Checkpoint, err error) {
 		resetStopFile(l.desk, p.wish.number)
 	}
 	if p.Kind != job.InMemory {
-		callSettle.each(l.ctx, l.folder, p.nodes(), settlement{p.ID, p.durable}) // a node that misses this will ask
+		news := settlement{ID: p.ID, Durable: p.durable, Witness: l.witness(p), Records: p.reported}
+		callSettle.each(l.ctx, l.folder, p.nodes(), news) // a node that misses this will ask
 	}
 	l.Change(func() {
 		p.failure = err

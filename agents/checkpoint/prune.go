@@ -92,7 +92,7 @@ func (u *upload) prune() (err error) {
 			return err
 		}
 		if found.Committed() {
-			l.desk.attempt.Reporter.Record(job.Checkpoint{ID: found.ID.String(), State: job.CheckpointDeleted})
+			u.report(job.Checkpoint{ID: found.ID.String(), State: job.CheckpointDeleted})
 		}
 	}
 	for i := 0; sweep && err == nil && i < len(places); i++ {

@@ -241,9 +241,17 @@ func (f *folder) seal(_ context.Context, m *stored.Manifest) (sealed bool, err e
 type settlement struct {
 	ID      stored.ID `json:"id"`
 	Durable bool      `json:"durable"`
+	// Witness repeats the Records to the registry.
+	Witness stored.Peer      `json:"witness,omitzero"`
+	Records []job.Checkpoint `json:"records,omitempty"`
 }
 
 func (f *folder) settle(_ context.Context, news settlement) (nothing, error) {
+	if news.Witness == f.vault.config.Self { // first, since a node whose saves are settled may close its log
+		for _, record := range news.Records {
+			f.currentDesk().attempt.Reporter.Record(record)
+		}
+	}
 	f.Change(func() {
 		if s := f.find(news.ID); s != nil {
 			s.settled, s.durable = true, s.durable || news.Durable

@@ -190,7 +190,12 @@ func (s *search) next(ctx context.Context) (*candidate, error) {
 		c, err := s.examine(ctx, s.offered)
 		if stored.IsDamage(err) {
 			s.reject(err.Error())
-		} else if c != nil || err != nil {
+			continue
+		}
+		if c != nil && err == nil && !s.exact && s.offered.found.Committed() {
+			s.lead.reportFound(s.offered, c.Manifest)
+		}
+		if c != nil || err != nil {
 			return c, err
 		}
 	}

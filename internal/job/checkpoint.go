@@ -24,21 +24,26 @@ type Checkpoint struct {
 	Nodes   []string      `json:"nodes,omitempty"`
 	At      time.Time     `json:"at,omitzero"`
 	Blocked time.Duration `json:"blocked,omitempty"`    // the longest that it held up a rank
-	Durable time.Duration `json:"to_durable,omitempty"` // from At to its commit
+	Durable time.Duration `json:"to_durable,omitempty"` // from At to its commit; 0 from one who only found it in storage
 	Error   string        `json:"error,omitempty"`
 }
 
 // Merge returns what is known of a checkpoint after one more record, in whatever order they come.
 func (c Checkpoint) Merge(record Checkpoint) Checkpoint {
 	merged := c
-	// No record after the durable one describes it.
-	describesBetter := !record.State.Before(c.State) || record.State == CheckpointDurable
+	describesBetter := !record.State.Before(c.State)
+	if record.State == CheckpointDurable { // no later record describes it, and one who only found it knows less than its writer
+		describesBetter = record.Durable > 0 || c.Durable == 0
+	}
 	if record.Kind != "" && (c.Kind == "" || describesBetter) {
 		merged = record
 	}
 	merged.State, merged.Error = record.State, record.Error
 	if record.State.Before(c.State) {
 		merged.State, merged.Error = c.State, c.Error
+	}
+	if record.State == CheckpointDurable {
+		merged.Durable = max(merged.Durable, 1) // by which it is known to have been committed
 	}
 	return merged
 }
