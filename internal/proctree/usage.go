@@ -16,11 +16,11 @@ const clockTick = 10 * time.Millisecond
 // Tree is a process with its descendants.
 type Tree []Process
 
-// Trees returns the trees of some of this process's children, from one look at all processes. Orphans that
-// this process has inherited stay in the tree whose session they are in. Zombies stay too, for their times.
+// Trees returns the trees of some of this process's children. Orphans that this process has
+// inherited stay in the tree whose session they are in. Zombies stay too, for their times.
 func Trees(roots []int) map[int]Tree {
 	self, trees, children := os.Getpid(), map[int]Tree{}, map[int][]Process{}
-	for _, p := range everyProcess() {
+	for _, p := range glanceBelow(self) {
 		switch {
 		case p.parent != self:
 			children[p.parent] = append(children[p.parent], p)
@@ -37,6 +37,35 @@ func Trees(roots []int) map[int]Tree {
 		trees[root] = tree
 	}
 	return trees
+}
+
+// glanceBelow has a process's descendants, at a cost that does not grow with the machine's other processes. It can
+// miss one whose sibling exits meanwhile, so it is for measuring only. A kernel that lists no children gives all processes.
+func glanceBelow(root int) (found []Process) {
+	if _, err := os.Stat("/proc/thread-self/children"); err != nil {
+		return everyProcess()
+	}
+	seen := map[int]bool{} // a child can move to another thread's list
+	for pids := childrenOf(root); len(pids) > 0; pids = pids[1:] {
+		if p, exists := read(pids[0]); exists && !seen[p.PID] {
+			seen[p.PID], found, pids = true, append(found, p), append(pids, childrenOf(p.PID)...)
+		}
+	}
+	return found
+}
+
+func childrenOf(pid int) (children []int) {
+	tasks := "/proc/" + strconv.Itoa(pid) + "/task/"
+	threads, _ := os.ReadDir(tasks) // none, if it has gone
+	for _, thread := range threads {
+		list, _ := os.ReadFile(tasks + thread.Name() + "/children")
+		for field := range strings.FieldsSeq(string(list)) {
+			if child, err := strconv.Atoi(field); err == nil {
+				children = append(children, child)
+			}
+		}
+	}
+	return children
 }
 
 // ProcessorTime is what the tree had used when it was found, with the children that it had reaped.

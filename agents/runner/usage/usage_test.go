@@ -48,6 +48,23 @@ for _ in range(4):
 	assert.InDelta(t, 220<<20, float64(records[0].Values[job.MetricMemory]), 20<<20)
 }
 
+func TestAWorkerOfAnyThreadCounts(t *testing.T) {
+	ranks := startRank(t, `
+import threading
+heard, tell = os.pipe()
+def start_worker():
+    if os.fork() == 0:
+        own = b"y" * (100 << 20)
+        os.write(tell, b".")
+        os.read(0, 1)
+        os._exit(0)
+    os.wait()
+threading.Thread(target=start_worker).start()
+os.read(heard, 1)`)
+	records := NewSampler(time.Now()).Sample(ranks, gpu.Readings{}, 0)
+	assert.InDelta(t, 115<<20, float64(records[0].Values[job.MetricMemory]), 20<<20)
+}
+
 func TestWorkersTimeCountsOnceAlsoWhenTheyHaveEnded(t *testing.T) {
 	started := time.Now()
 	ranks := startRank(t, `
