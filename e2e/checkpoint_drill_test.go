@@ -26,9 +26,15 @@ import (
 const drillScript = "checkpoint_faults.py"
 
 func newDrillUser(t *testing.T) user {
+	t.Parallel()
+	return newLoneDrillUser(t)
+}
+
+// newLoneDrillUser is for a test with so many jobs that beside another, agents would miss the server's deadlines.
+func newLoneDrillUser(t *testing.T) user {
 	script, err := os.ReadFile(testdata(drillScript))
 	require.NoError(t, err)
-	return newUser(t, map[string]string{drillScript: string(script)}).with("OPENBLAS_NUM_THREADS=1")
+	return newLoneUser(t, map[string]string{drillScript: string(script)}).with("OPENBLAS_NUM_THREADS=1")
 }
 
 func (u user) withS3() (user, *storagetest.S3) {

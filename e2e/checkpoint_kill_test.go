@@ -196,7 +196,7 @@ func (ks *killings) checkOutcomes(on string) {
 }
 
 func TestKillingAProcessAtEachStageOfASave(t *testing.T) {
-	u, s3 := newDrillUser(t).withS3()
+	u, s3 := newLoneDrillUser(t).withS3()
 	u.up("--agents", "2", "--slots", "64")
 	const on = "local-0,local-1"
 	ks := startKillings(u, s3, victim{"rank", 0, false, false, on}, victim{"lead", 0, true, false, on}, victim{"runner", 1, true, false, on})
@@ -208,7 +208,7 @@ func TestKillingAProcessAtEachStageOfASave(t *testing.T) {
 }
 
 func TestKillingANodeAtEachStageOfASave(t *testing.T) {
-	u, s3 := newDrillUser(t).withS3()
+	u, s3 := newLoneDrillUser(t).withS3()
 	flags := []string{"--slots", "64", "--node-timeout", nodeTimeout.String(), "--agents"}
 	cluster := u.up(append(flags, "3")...)
 	// local-1 is the first node of some jobs, and the second of others. The spare joins once they are placed.
