@@ -37,12 +37,13 @@ type Rank struct {
 type Sampler struct {
 	sampledAt     time.Time
 	processorTime map[int]time.Duration // by PID, as of then
+	shrank        map[int]bool          // then; a process that was only missed would now bring all its time back
 	memoryDue     time.Time
 }
 
 // NewSampler returns a sampler of ranks that have started at a time.
 func NewSampler(started time.Time) *Sampler {
-	return &Sampler{sampledAt: started, processorTime: map[int]time.Duration{}}
+	return &Sampler{sampledAt: started, processorTime: map[int]time.Duration{}, shrank: map[int]bool{}}
 }
 
 // Sample returns a record for each rank that is still there. It waits while a rank's memory is locked.
@@ -59,10 +60,11 @@ func (s *Sampler) Sample(ranks []Rank, gpus gpu.Readings, step int64) (records [
 			continue
 		}
 		values, total := gpuValues(rank.GPUs, gpus, now), tree.ProcessorTime()
-		if used := total - s.processorTime[rank.PID]; used >= 0 { // an orphan takes its time along when it ends
+		used := total - s.processorTime[rank.PID] // an orphan takes its time along when it ends
+		if used >= 0 && !s.shrank[rank.PID] {
 			values[job.MetricCPU] = rounded(used.Seconds() / now.Sub(s.sampledAt).Seconds())
 		}
-		if s.processorTime[rank.PID] = total; withMemory {
+		if s.processorTime[rank.PID], s.shrank[rank.PID] = total, used < 0; withMemory {
 			values[job.MetricMemory] = job.Number(tree.MemoryBytes())
 		}
 		records = append(records, job.Metrics{Role: rank.Role, Rank: rank.Rank, Step: step, At: now, Values: values})

@@ -83,6 +83,17 @@ for leave_a_zombie in (0, os.WNOWAIT):
 	})
 }
 
+func TestAMissedWorkerMakesAGapAndNoSpike(t *testing.T) {
+	ranks, sampler := startRank(t, ""), NewSampler(time.Now())
+	sampler.processorTime[ranks[0].PID] = time.Hour // as with a worker that the next look misses
+	var measured []bool
+	for range 3 {
+		_, has := sampler.Sample(ranks, gpu.Readings{}, 0)[0].Values[job.MetricCPU]
+		measured = append(measured, has)
+	}
+	assert.Equal(t, []bool{false, false, true}, measured)
+}
+
 func TestGPUFiguresAreWholeOrAbsent(t *testing.T) {
 	now := time.Now()
 	gpus := gpu.Readings{At: now, GPUs: []gpu.Reading{
