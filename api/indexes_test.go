@@ -144,6 +144,20 @@ func TestIndexVersionsAcrossAttempts(t *testing.T) {
 	assert.Contains(t, second.refusal("DELETE "+second.versionPath("1")), "in use by job "+id)
 }
 
+func TestALateBuilderStillSaysWhichNodesHaveAVersion(t *testing.T) {
+	f := serve(t)
+	agent, id := f.connect(), f.submit(`"max_restarts": 1, `).ID
+	first := runNext(f, agent, wire.Key{Job: id})
+	first.exit(1)
+	second := runNext(f, agent, wire.Key{Job: id, Attempt: 1})
+	built, resumed := first.version(1, job.IndexReady), first.version(1, job.IndexServing)
+	resumed.Nodes = nil
+	second.build(resumed)
+	first.send(wire.Logs{Indexes: []job.IndexVersion{built}, Folders: []job.Folder{{Path: built.Folder, Nodes: built.Nodes}}})
+	whereabouts := get[wire.Whereabouts](f.as(agent.credential), "/agent/v1/whereabouts?job="+id+"&path="+built.Folder)
+	assert.Equal(t, built.ID, whereabouts.Keepers[0].Newest)
+}
+
 func TestAnIndexVersionIsPinnedAndDeleted(t *testing.T) {
 	s := startSaver(t)
 	s.build(s.version(1, job.IndexStored), s.version(2, job.IndexReady), s.version(3, job.IndexBuilding))

@@ -105,6 +105,13 @@ func TestARepeatedRecordLosesNothingAndIsAnnouncedOnce(t *testing.T) {
 			assert.Equal(t, []any{want.Nodes, want.Blocked, want.Durable}, []any{got.Nodes, got.Blocked, got.Durable}, want.ID)
 		}
 		assert.Equal(t, []string{"durable", "durable"}, f.checkpointEvents())
+
+		staged := save(3, job.Numbered, job.CheckpointStaged)
+		staged.Attempt, staged.Blocked = 4, time.Millisecond
+		f.spool(nil, staged, found(3))
+		got, err := f.Checkpoint(f.ctx, staged.ID)
+		require.NoError(t, err)
+		assert.Equal(t, []any{job.CheckpointDurable, 4, time.Millisecond}, []any{got.State, got.Attempt, got.Blocked})
 	})
 }
 

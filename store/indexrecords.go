@@ -52,7 +52,9 @@ func (c *change) filesOfIndexVersions(ctx context.Context, batch wire.Logs) (fil
 			files = append(files, job.Checkpoint{ID: record.ID, State: job.CheckpointDamaged, Error: record.Error})
 		case record.Path != "" && record.State != job.IndexBuilding && record.State != job.IndexFailed:
 			// Only its builder knows all its nodes, and another job may have read a copy.
+			toDurable := job.Untimed
 			if record.Job != batch.Job || record.Attempt != batch.Attempt {
+				toDurable = 0
 				known, err := queryOne(ctx, c, pgx.RowTo[bool], `SELECT EXISTS (`+filesByID+`)`, record.ID)
 				if err != nil {
 					return nil, err
@@ -62,7 +64,7 @@ func (c *change) filesOfIndexVersions(ctx context.Context, batch wire.Logs) (fil
 			}
 			files = append(files, job.Checkpoint{
 				ID: record.ID, State: job.CheckpointDurable, Kind: job.OfIndex, Attempt: record.Attempt, Step: record.BuiltAtStep,
-				Bytes: record.Bytes, Folder: record.Folder, Path: record.Path, Nodes: record.Nodes, At: record.StartedAt,
+				Bytes: record.Bytes, Folder: record.Folder, Path: record.Path, Nodes: record.Nodes, At: record.StartedAt, Durable: toDurable,
 			})
 		}
 	}

@@ -87,7 +87,7 @@ func (c *change) announceCheckpoint(row Checkpoint) {
 	if row.Error != "" {
 		message += ": " + row.Error
 	}
-	if row.State == job.CheckpointDurable {
+	if row.State == job.CheckpointDurable && row.Blocked > 0 { // or else it is not known
 		c.observe(TalliedBlocking, "", row.Blocked)
 	}
 	c.emit(Event{Type: "checkpoint." + string(row.State), Job: row.Job, Message: message})

@@ -28,12 +28,19 @@ type Checkpoint struct {
 	Error   string        `json:"error,omitempty"`
 }
 
+// Untimed is the Durable of a checkpoint that is known to have been committed, but not when.
+const Untimed = time.Nanosecond
+
 // Merge returns what is known of a checkpoint after one more record, in whatever order they come.
 func (c Checkpoint) Merge(record Checkpoint) Checkpoint {
 	merged := c
-	describesBetter := !record.State.Before(c.State)
-	if record.State == CheckpointDurable { // no later record describes it, and one who only found it knows less than its writer
-		describesBetter = record.Durable > 0 || c.Durable == 0
+	// No record after the durable one describes it.
+	describesBetter := !record.State.Before(c.State) || record.State == CheckpointDurable
+	if record.State == CheckpointDurable && record.Durable == 0 { // its finder knows less than its writer
+		describesBetter, record.Durable = c.Durable == 0, Untimed
+		if c.Kind != "" {
+			record.Attempt, record.Blocked = c.Attempt, c.Blocked
+		}
 	}
 	if record.Kind != "" && (c.Kind == "" || describesBetter) {
 		merged = record
@@ -41,9 +48,6 @@ func (c Checkpoint) Merge(record Checkpoint) Checkpoint {
 	merged.State, merged.Error = record.State, record.Error
 	if record.State.Before(c.State) {
 		merged.State, merged.Error = c.State, c.Error
-	}
-	if record.State == CheckpointDurable {
-		merged.Durable = max(merged.Durable, 1) // by which it is known to have been committed
 	}
 	return merged
 }
