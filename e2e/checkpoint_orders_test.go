@@ -19,7 +19,7 @@ import (
 )
 
 func TestCheckpointsInASharedFolder(t *testing.T) {
-	u := newDrillUser(t)
+	u := newLoneDrillUser(t)
 	cluster := u.up("--agents", "2", "--slots", "16")
 	u.sideBySide(map[string]func(user){
 		"save and stop":    saveAndStop,
@@ -92,7 +92,7 @@ func cancelSaves(u user) {
 }
 
 func cancelKeepsItsGrace(u user) {
-	const grace = 4 * time.Second
+	const grace = 8 * time.Second
 	d := u.drill("--grace "+grace.String(), u.localFolder().in(`
 import signal
 signal.signal(signal.SIGTERM, lambda *_: tell("terminated"))

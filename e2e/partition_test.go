@@ -55,7 +55,7 @@ func TestAJobMovesFromACutOffNodeToTheSpare(t *testing.T) {
 }
 
 func TestANodeThatLosesOnlyTheServerKeepsTraining(t *testing.T) {
-	y := newTrainer(t).newYard(2, "--node-timeout", "3s")
+	y := newTrainer(t).newYard(2, "--node-timeout", nodeTimeout.String())
 	j := y.train("--nnodes 2")
 	j.awaitSteps(1)
 	heal := y.nodes[1].cutFrom(y.host)
